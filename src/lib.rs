@@ -1,0 +1,3 @@
+//! The server behind the `digline-mcp` binary.
+
+pub mod runtime;

@@ -1,0 +1,1 @@
+//! Finding or unpacking the interpreter that a worker runs on.
