@@ -1,1 +1,28 @@
 //! Finding or unpacking the interpreter that a worker runs on.
+
+mod cache;
+mod error;
+mod interpreter;
+#[cfg(feature = "embedded-runtime")]
+#[path = "embedded.rs"]
+mod pinned;
+#[cfg(not(feature = "embedded-runtime"))]
+#[path = "external.rs"]
+mod pinned;
+
+use std::path::PathBuf;
+
+pub use cache::bridge;
+pub use error::RuntimeError;
+pub use interpreter::{Interpreter, Origin, choose};
+
+/// The folder that holds the pinned runtime's `python` and `digline`, checked file by file.
+pub fn pinned_bin() -> Result<PathBuf, RuntimeError> {
+    pinned::repair()?;
+    Ok(pinned::prefix()?.join("bin"))
+}
+
+/// Checks every file of the pinned runtime, and says whether any had to be put back.
+pub fn repair_pinned() -> Result<bool, RuntimeError> {
+    pinned::repair()
+}

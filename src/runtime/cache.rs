@@ -1,0 +1,63 @@
+//! The user's cache folder, and the bridge module that is kept there.
+
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use super::RuntimeError;
+
+static BRIDGE: &[u8] = include_bytes!(env!("BRIDGE_FILE"));
+
+/// The path of the `digline_bridge` extension module, which is written on first use.
+pub fn bridge() -> Result<PathBuf, RuntimeError> {
+    let folder = folder()?.join(concat!("bridge-", env!("BRIDGE_ID")));
+    let module = folder.join("digline_bridge.abi3.so");
+    let is_whole = || fs::metadata(&module).is_ok_and(|file| file.len() == BRIDGE.len() as u64);
+    if !is_whole() {
+        exclusively(&folder, || {
+            if is_whole() {
+                return Ok(());
+            }
+            write_atomically(&module, BRIDGE)
+        })?;
+    }
+    Ok(module)
+}
+
+pub(super) fn folder() -> Result<PathBuf, RuntimeError> {
+    let absolute = |path: &PathBuf| path.is_absolute();
+    let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let default = || Some(env::home_dir().filter(absolute)?.join(".cache"));
+    let base = configured.filter(absolute).or_else(default);
+    Ok(base.ok_or(RuntimeError::NoCache)?.join("digline-mcp"))
+}
+
+/// Creates `folder` and runs `write` while no other process or thread writes there.
+pub(super) fn exclusively<T>(
+    folder: &Path,
+    write: impl FnOnce() -> io::Result<T>,
+) -> Result<T, RuntimeError> {
+    let locked = || {
+        // Private, because what is kept here gets executed.
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+        // The kernel releases the lock of a process that is killed.
+        let lock = File::create(folder.join(".lock"))?;
+        lock.lock()?;
+        write()
+    };
+    locked().map_err(|cause| RuntimeError::Cache {
+        folder: folder.to_owned(),
+        cause,
+    })
+}
+
+/// Only within `exclusively`, since the temporary name is fixed.
+pub(super) fn write_atomically(file: &Path, content: &[u8]) -> io::Result<()> {
+    let partial = file.with_extension("partial");
+    fs::write(&partial, content)?;
+    fs::rename(partial, file)
+}
