@@ -1,8 +1,12 @@
 #!/usr/bin/env python3
-"""Regenerate lock.json from requirements.in. Needs `micromamba` and `uv` on PATH."""
+"""Regenerate lock.json, and the pins in pyproject.toml, from requirements.in.
+
+Needs `micromamba` and `uv` on PATH.
+"""
 
 import json
 import os
+import re
 import subprocess
 import tomllib
 from pathlib import Path
@@ -42,15 +46,13 @@ def output_of(*command: str) -> str:
 
 def conda_packages(platform: str) -> list[Package]:
     solution = output_of(
-        *("micromamba", "create", "--dry-run", "--json", "--no-rc", "--name", "relock"),
-        *("--override-channels", "--channel", "conda-forge", "--platform", platform),
-        f"python={PYTHON}",
+        *("micromamba", "create", "--dry-run", "--json", "--name", "relock"),
+        *("--rc-file", "condarc.yml", "--platform", platform, f"python={PYTHON}"),
     )
     return [
         {
             "name": package["name"],
             "version": package["version"],
-            "license": package["license"],
             "file": f"{package['subdir']}/{package['fn']}",
             "sha256": package["sha256"],
         }
@@ -86,11 +88,21 @@ def render(by_system: dict[str, list[Package]]) -> str:
     return "[\n" + ",\n".join(sorted(lines)) + "\n  ]"
 
 
+def pin_wheel_dependencies(packages: list[Package]) -> None:
+    pyproject = HERE.parent / "pyproject.toml"
+    text = pyproject.read_text()
+    for package in packages:
+        name = package["name"]
+        text = re.sub(f'"{name}==[^"]+"', f'"{name}=={package["version"]}"', text)
+    pyproject.write_text(text)
+
+
 def main() -> None:
     conda = render({system: conda_packages(names[0]) for system, names in SYSTEMS.items()})
     python = render({system: wheels(names[1]) for system, names in SYSTEMS.items()})
     lock = f'{{\n  "python": "{PYTHON}",\n  "conda": {conda},\n  "wheels": {python}\n}}\n'
     (HERE / "lock.json").write_text(lock)
+    pin_wheel_dependencies(json.loads(lock)["wheels"])
 
 
 if __name__ == "__main__":

@@ -11,9 +11,8 @@ BUNDLES = (
     "/etc/pki/tls/certs/ca-bundle.crt",  # Fedora
     "/etc/ssl/ca-bundle.pem",  # SUSE
     "/etc/ssl/cert.pem",  # macOS
+    f"{sys.base_prefix}/ssl/cacert.pem",  # the runtime's own, for a host that has none
 )
 
-if not os.environ.get("SSL_CERT_FILE"):
-    os.environ["SSL_CERT_FILE"] = next(
-        filter(os.path.isfile, BUNDLES), f"{sys.base_prefix}/ssl/cacert.pem"
-    )
+if not os.environ.get("SSL_CERT_FILE") and (bundle := next(filter(os.path.isfile, BUNDLES), None)):
+    os.environ["SSL_CERT_FILE"] = bundle
