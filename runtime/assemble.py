@@ -4,7 +4,9 @@ The build runs this on the extracted Python itself: assemble.py REQUIREMENTS WHE
 """
 
 import ensurepip
+import gzip
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -79,6 +81,14 @@ def prune() -> None:
         remove(path)
 
 
+def drop_aws_documentation() -> None:
+    """botocore's models hold every AWS service's manual, which only `help()` reads."""
+    documentation = re.compile(rb'"documentation": ?"(?:[^"\\]++|\\.)*+"')
+    for model in STDLIB.glob("site-packages/botocore/data/*/*/service-2.json.gz"):
+        text = documentation.sub(b'"documentation":""', gzip.decompress(model.read_bytes()))
+        model.write_bytes(gzip.compress(text, compresslevel=6, mtime=0))
+
+
 def strip_symbols() -> None:
     for binary in matches(PREFIX, ("bin/python3.*", "lib/*.so.*", "lib/*/lib-dynload/*.so")):
         if not binary.is_symlink():
@@ -127,6 +137,7 @@ def main() -> None:
     make_movable()
     install_wheels(requirements, wheels)
     prune()
+    drop_aws_documentation()
     # Mach-O files carry no debug data, and stripping would void their signatures.
     if sys.platform == "linux":
         strip_symbols()
