@@ -17,8 +17,6 @@ fn main() -> anyhow::Result<()> {
         let bridge = scope.spawn(|| bridge::embed(&cache));
         #[cfg(feature = "embedded-runtime")]
         runtime::embed(&cache)?;
-        bridge
-            .join()
-            .map_err(|_| anyhow::anyhow!("building the bridge panicked"))?
+        bridge.join().map_err(|_| anyhow::anyhow!("building the bridge panicked"))?
     })
 }

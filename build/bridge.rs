@@ -53,11 +53,6 @@ pub fn embed(cache: &Path) -> Result<()> {
 }
 
 fn describes_outer_build(variable: &str) -> bool {
-    let prefixes = [
-        "CARGO_FEATURE_",
-        "CARGO_CFG_",
-        "CLIPPY_",
-        "PYO3_CONFIG_FILE",
-    ];
+    let prefixes = ["CARGO_FEATURE_", "CARGO_CFG_", "CLIPPY_", "PYO3_CONFIG_FILE"];
     variable == "RUSTC_WORKSPACE_WRAPPER" || prefixes.iter().any(|p| variable.starts_with(p))
 }

@@ -40,10 +40,7 @@ fn fetch(package: &Package, downloads: &Path) -> Result<Vec<u8>> {
         .or_else(|_| download(&url))
         .with_context(|| format!("cannot download {url}"))?;
     let (found, locked) = (sha256(&bytes), &package.sha256);
-    ensure!(
-        found == *locked,
-        "{url} has SHA-256 {found}, but runtime/lock.json says {locked}"
-    );
+    ensure!(found == *locked, "{url} has SHA-256 {found}, but runtime/lock.json says {locked}");
     fs::create_dir_all(kept.parent().unwrap_or(downloads))?;
     fs::write(kept, &bytes)?;
     Ok(bytes)

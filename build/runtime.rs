@@ -53,20 +53,11 @@ pub fn embed(cache: &Path) -> Result<()> {
 
     let tar = folder.join("runtime.tar");
     if !tar.exists() {
-        assemble(
-            &system,
-            &cache.join("downloads"),
-            &folder.join("work"),
-            &tar,
-        )
-        .context("cannot assemble the pinned runtime")?;
+        assemble(&system, &cache.join("downloads"), &folder.join("work"), &tar)
+            .context("cannot assemble the pinned runtime")?;
     }
     // Level 19 saves a fifth of the size for about a minute's work.
-    let level = if env::var("PROFILE")? == "release" {
-        19
-    } else {
-        3
-    };
+    let level = if env::var("PROFILE")? == "release" { 19 } else { 3 };
     let archive = folder.join(format!("runtime-{level}.tar.zst"));
     if !archive.exists() {
         compress(&tar, &archive, level)?;
@@ -80,9 +71,7 @@ pub fn embed(cache: &Path) -> Result<()> {
 /// The lock's name for a target triple, such as `aarch64-darwin`.
 fn system_of(triple: &str) -> String {
     let architecture = triple.split('-').next().unwrap_or_default();
-    let os = ["linux", "darwin"]
-        .into_iter()
-        .find(|os| triple.contains(os));
+    let os = ["linux", "darwin"].into_iter().find(|os| triple.contains(os));
     format!("{architecture}-{}", os.unwrap_or("other"))
 }
 

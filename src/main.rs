@@ -1,1 +1,50 @@
-fn main() {}
+//! An MCP server through which a coding agent reads and measures digline results.
+//!
+//! Imports point down this list, never up: `mcp`, `tools`, `answer`, `analysis`, `store`, `suite`,
+//! `runtime`.
+
+mod analysis;
+mod answer;
+mod call;
+mod cli;
+mod doctor;
+mod mcp;
+mod refusal;
+mod runtime;
+mod store;
+mod suite;
+mod tools;
+mod words;
+
+use std::process;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+
+fn main() -> std::io::Result<()> {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        let _ = error.print();
+        // clap's own code for a usage error, 2, is a verdict here.
+        process::exit(if error.use_stderr() { call::REFUSED.into() } else { 0 })
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let exit_code = runtime.block_on(run(&cli)).unwrap_or_else(|refusal| {
+        eprintln!("{}", refusal.message);
+        call::REFUSED
+    });
+    // Dropping the runtime would wait for blocked threads. Workers end when their sockets close.
+    process::exit(exit_code.into())
+}
+
+async fn run(cli: &Cli) -> refusal::Result<u8> {
+    match &cli.command {
+        None => mcp::serve(cli.repository(), cli.max_response_bytes).await?,
+        Some(Command::Call { tool, arguments }) => {
+            return Ok(call::call(cli, *tool, arguments).await);
+        }
+        Some(Command::Doctor { suite }) => return Ok(doctor::doctor(cli, suite.as_deref()).await),
+        Some(Command::Runtime) => println!("{}", runtime::pinned_bin()?.display()),
+    }
+    Ok(0)
+}

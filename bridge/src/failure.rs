@@ -149,5 +149,5 @@ pub fn unparsed(file: PathBuf, error: Option<&Bound<'_, PyAny>>) -> Failure {
         Some(line) => (Some(line), number("colno").or(number("offset"))),
         None => from_message().unwrap_or_default(),
     };
-    Failure::Unparsed { file, line, column }
+    Failure::Unparsed { name: audit::name_of(&file), file, line, column }
 }

@@ -157,6 +157,7 @@ pub enum Failure {
     /// A file is not valid Python, TOML, JSON or UTF-8.
     Unparsed {
         file: PathBuf,
+        name: String,
         line: Option<u64>,
         column: Option<u64>,
     },

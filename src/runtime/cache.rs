@@ -40,19 +40,13 @@ pub(super) fn exclusively<T>(
 ) -> Result<T, RuntimeError> {
     let locked = || {
         // Private, because what is kept here gets executed.
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         // The kernel releases the lock of a process that is killed.
         let lock = File::create(folder.join(".lock"))?;
         lock.lock()?;
         write()
     };
-    locked().map_err(|cause| RuntimeError::Cache {
-        folder: folder.to_owned(),
-        cause,
-    })
+    locked().map_err(|cause| RuntimeError::Cache { folder: folder.to_owned(), cause })
 }
 
 /// Only within `exclusively`, since the temporary name is fixed.

@@ -51,8 +51,7 @@ fn location() -> Result<PathBuf, RuntimeError> {
 fn is_whole(prefix: &Path) -> bool {
     let is_present = |line: &str| {
         let (size, path) = line.split_once(' ').unwrap_or_default();
-        size.parse()
-            .is_ok_and(|size| has_size(&prefix.join(path), size))
+        size.parse().is_ok_and(|size| has_size(&prefix.join(path), size))
     };
     fs::read_to_string(prefix.join(INVENTORY))
         .is_ok_and(|inventory| !inventory.is_empty() && inventory.lines().all(is_present))
@@ -70,9 +69,7 @@ fn unpack(prefix: &Path) -> io::Result<()> {
         let name = entry.path()?.into_owned();
         let link = entry.link_name()?.map(|target| target.into_owned());
         // The size of a link is the length of its target.
-        let size = link
-            .as_ref()
-            .map_or(entry.size(), |to| to.as_os_str().len() as u64);
+        let size = link.as_ref().map_or(entry.size(), |to| to.as_os_str().len() as u64);
         inventory += &format!("{size} {}\n", name.display());
 
         let path = prefix.join(name);
@@ -88,10 +85,7 @@ fn unpack(prefix: &Path) -> io::Result<()> {
             content.clear();
             entry.read_to_end(&mut content)?;
             let mut options = OpenOptions::new();
-            options
-                .write(true)
-                .create_new(true)
-                .mode(entry.header().mode()?);
+            options.write(true).create_new(true).mode(entry.header().mode()?);
             io::Write::write_all(&mut options.open(path)?, &content)?;
         }
     }

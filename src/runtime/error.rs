@@ -8,11 +8,8 @@ use super::Origin;
 #[derive(Debug, thiserror::Error)]
 pub enum RuntimeError {
     #[error("the interpreter {} ({origin}) cannot be run: {cause}. {}", python.display(), origin.remedy())]
-    Unusable {
-        python: PathBuf,
-        origin: Origin,
-        cause: io::Error,
-    },
+    Unusable { python: PathBuf, origin: Origin, cause: io::Error },
+    #[cfg(not(feature = "embedded-runtime"))]
     #[error(
         "this build carries no pinned runtime, and uses an environment that has digline. \
          Install digline into the repository's .venv, or pass --python."

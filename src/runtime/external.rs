@@ -6,9 +6,7 @@ use super::RuntimeError;
 
 pub fn prefix() -> Result<PathBuf, RuntimeError> {
     let prefix = std::env::var_os("DIGLINE_MCP_RUNTIME").filter(|path| !path.is_empty());
-    prefix
-        .map(PathBuf::from)
-        .ok_or(RuntimeError::NoPinnedRuntime)
+    prefix.map(PathBuf::from).ok_or(RuntimeError::NoPinnedRuntime)
 }
 
 /// Whoever provides the runtime keeps it whole.

@@ -36,11 +36,7 @@ pub fn choose(flag: Option<&Path>, root: &Path) -> Result<Interpreter, RuntimeEr
     };
     match executable(&python) {
         Ok(python) => Ok(Interpreter { python, origin }),
-        Err(cause) => Err(RuntimeError::Unusable {
-            python,
-            origin,
-            cause,
-        }),
+        Err(cause) => Err(RuntimeError::Unusable { python, origin, cause }),
     }
 }
 

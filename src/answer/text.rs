@@ -1,0 +1,63 @@
+//! Outgoing text. Characters that can hide or reorder what a reader sees are spelled out.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+const LONGEST_REFUSAL: usize = 4000;
+
+pub fn write_json(out: &mut Vec<u8>, value: &impl Serialize) {
+    // Neither a `Vec` nor any type of ours can fail to serialise.
+    let _ = serde_json::to_writer(out, value);
+}
+
+pub fn json_size(value: &impl Serialize) -> usize {
+    let mut out = Vec::new();
+    write_json(&mut out, value);
+    neutralise(out).len()
+}
+
+fn is_deceptive(c: char) -> bool {
+    matches!(c, '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
+}
+
+fn spelled(text: &str, backslash: &str, is_hidden: impl Fn(char) -> bool) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        let _ = match u32::from(c) {
+            _ if !is_hidden(c) => out.write_char(c),
+            code @ ..=0xffff => write!(out, "{backslash}u{code:04x}"),
+            code => write!(out, "{backslash}U{code:08x}"),
+        };
+    }
+    out
+}
+
+/// For JSON, where such a character can stand only inside a string.
+pub fn neutralise(json: Vec<u8>) -> String {
+    let json = String::from_utf8(json).unwrap_or_default();
+    let first_bytes = memchr::memchr2_iter(0x7f, 0xc2, json.as_bytes())
+        .chain(memchr::memchr3_iter(0xe2, 0xef, 0xf3, json.as_bytes()));
+    if first_bytes.into_iter().any(|at| json[at..].starts_with(is_deceptive)) {
+        spelled(&json, "\\\\", is_deceptive)
+    } else {
+        json
+    }
+}
+
+/// For a refusal, which may repeat an argument of any length. Its end holds the next step.
+pub fn plain(message: &str, budget: usize) -> String {
+    const CUT: &str = " […] ";
+    let text = spelled(message, "\\", |c| is_deceptive(c) || (c.is_control() && c != '\n'));
+    let most = if budget == 0 { LONGEST_REFUSAL } else { budget.min(LONGEST_REFUSAL) };
+    if text.len() <= most {
+        return text;
+    }
+    let half = most.saturating_sub(CUT.len()) / 2;
+    [
+        &text[..text.floor_char_boundary(half)],
+        CUT,
+        &text[text.ceil_char_boundary(text.len() - half)..],
+    ]
+    .concat()
+}

@@ -1,3 +1,0 @@
-//! The server behind the `digline-mcp` binary.
-
-pub mod runtime;

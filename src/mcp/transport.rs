@@ -1,0 +1,93 @@
+//! rmcp's stdio transport, with two additions: it tells when the input has ended, and it writes an
+//! answer's JSON as `structuredContent` directly. Through rmcp's `Value`, that costs more than all
+//! the rest of a call.
+
+use std::io::{self, BufWriter, Write};
+
+use rmcp::RoleServer;
+use rmcp::model::{CallToolResult, ContentBlock, JsonRpcMessage, RequestId, ServerResult};
+use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use serde::Serialize;
+use tokio::io::{Stdin, Stdout};
+use tokio_util::either::Either;
+use tokio_util::sync::CancellationToken;
+
+const WRITE_SIZE: usize = 64 << 10;
+
+pub struct Stdio {
+    inner: AsyncRwTransport<RoleServer, Stdin, Stdout>,
+    input_ended: CancellationToken,
+}
+
+impl Stdio {
+    pub fn new(input_ended: CancellationToken) -> Self {
+        // A larger pipe takes a large answer in fewer turns. Stdout need not be a pipe.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(io::stdout(), 1 << 20);
+        Self { inner: AsyncRwTransport::new(tokio::io::stdin(), tokio::io::stdout()), input_ended }
+    }
+}
+
+impl Transport<RoleServer> for Stdio {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<RoleServer>,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        match message {
+            JsonRpcMessage::Response(rmcp::model::JsonRpcResponse {
+                id,
+                result: ServerResult::CallToolResult(result),
+                ..
+            }) if result.structured_content.is_none() => Either::Left(async {
+                tokio::task::spawn_blocking(move || write_answer(&id, &result)).await?
+            }),
+            other => Either::Right(self.inner.send(other)),
+        }
+    }
+
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
+        let message = self.inner.receive().await;
+        if message.is_none() {
+            self.input_ended.cancel();
+        }
+        message
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        self.inner.close().await
+    }
+}
+
+/// The text of a result with no structured content is the answer's JSON.
+fn write_answer(id: &RequestId, result: &CallToolResult) -> io::Result<()> {
+    let json = result
+        .content
+        .first()
+        .and_then(ContentBlock::as_text)
+        .map_or("{}", |content| &content.text);
+    // rmcp's own messages take this lock too, so lines never mix.
+    let mut out = BufWriter::with_capacity(WRITE_SIZE, io::stdout().lock());
+    write!(
+        out,
+        r#"{{"jsonrpc":"2.0","id":{},"result":{{"structuredContent":"#,
+        serde_json::json!(id)
+    )?;
+    out.write_all(json.as_bytes())?;
+    let mut serializer = serde_json::Serializer::with_formatter(&mut out, ContinuingAnObject(true));
+    result.serialize(&mut serializer)?;
+    out.write_all(b"}\n")?;
+    out.flush()
+}
+
+/// Writes an object's members into one that is already open.
+struct ContinuingAnObject(bool);
+
+impl serde_json::ser::Formatter for ContinuingAnObject {
+    fn begin_object<W: ?Sized + Write>(&mut self, writer: &mut W) -> io::Result<()> {
+        writer.write_all(if std::mem::take(&mut self.0) { b"," } else { b"{" })
+    }
+}

@@ -1,0 +1,53 @@
+//! The one way in which a call fails.
+
+use serde_json::{Map, Value};
+
+use crate::runtime::RuntimeError;
+
+/// Says what is wrong, where, and what to do next. It quotes nothing from the user's data.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub message: String,
+    /// Facts that a program can act on, such as the planned count.
+    pub fields: Box<Map<String, Value>>,
+}
+
+pub type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+impl Refusal {
+    pub fn new(message: String) -> Self {
+        Self { message, fields: Box::default() }
+    }
+
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.fields.insert(name.into(), value.into());
+        self
+    }
+
+    pub fn adding(mut self, sentence: &str) -> Self {
+        self.message = format!("{} {sentence}", self.message);
+        self
+    }
+}
+
+impl From<RuntimeError> for Refusal {
+    fn from(error: RuntimeError) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+macro_rules! refusal {
+    ($($message:tt)*) => { $crate::refusal::Refusal::new(format!($($message)*)) };
+}
+pub(crate) use refusal;
+
+/// Runs work that waits on files or processes off the thread that reads the client.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| {
+        Err(refusal!(
+            "digline-mcp hit a fault of its own. Its stderr has the details; please report it."
+        ))
+    })
+}

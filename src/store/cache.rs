@@ -1,0 +1,59 @@
+//! What was made of a file, kept in memory for as long as the file's stamp stays the same.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use digline_protocol::Stamp;
+use lru::LruCache;
+
+use crate::suite::locked;
+
+pub struct Cache<T> {
+    capacity: usize,
+    /// The entries, each with its weight in bytes, and the sum of those.
+    state: Mutex<(LruCache<PathBuf, (Stamp, T, usize)>, usize)>,
+}
+
+impl<T: Clone> Cache<T> {
+    pub fn of_mebibytes(capacity: usize) -> Self {
+        Self { capacity: capacity << 20, state: Mutex::new((LruCache::unbounded(), 0)) }
+    }
+
+    pub fn get(&self, path: &Path, stamp: Stamp) -> Option<T> {
+        let mut state = locked(&self.state);
+        state.0.get(path).filter(|entry| entry.0 == stamp).map(|entry| entry.1.clone())
+    }
+
+    /// `read` gives the value, and its weight if it may be kept. `stamp` was taken before it.
+    pub fn get_or_read(
+        &self,
+        path: &Path,
+        stamp: Stamp,
+        read: impl FnOnce() -> (T, Option<usize>),
+    ) -> T {
+        self.get(path, stamp).unwrap_or_else(|| self.refresh(path, stamp, read))
+    }
+
+    pub fn refresh(
+        &self,
+        path: &Path,
+        stamp: Stamp,
+        read: impl FnOnce() -> (T, Option<usize>),
+    ) -> T {
+        const ENTRY: usize = 512;
+        let is_settled = stamp.is_settled();
+        let (value, weight) = read();
+        if let Some(weight) = weight.filter(|_| is_settled).map(|weight| weight + ENTRY) {
+            let (entries, total) = &mut *locked(&self.state);
+            *total += weight;
+            *total -=
+                entries.put(path.into(), (stamp, value.clone(), weight)).map_or(0, |old| old.2);
+            while *total > self.capacity
+                && let Some((_, (_, _, weight))) = entries.pop_lru()
+            {
+                *total -= weight;
+            }
+        }
+        value
+    }
+}

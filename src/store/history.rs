@@ -1,0 +1,96 @@
+//! Every file in a suite's `runs` folder: the runs, and what was left out.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Fault, Shelf, Summary};
+use crate::refusal::Result;
+use crate::words::{count, some_of};
+
+/// Files above this size are read one at a time, so that memory does not grow with the cores.
+const LARGE_FILE: u64 = 128 << 20;
+
+#[derive(Default)]
+pub struct History {
+    /// The newest key that was looked at.
+    pub newest: String,
+    /// Oldest first.
+    pub runs: Vec<Arc<Summary>>,
+    /// How many files are at each other schema.
+    pub skipped: BTreeMap<i64, usize>,
+    pub unreadable: Vec<(String, Fault)>,
+    pub misfiled: Vec<(String, Fault)>,
+    pub refused: Vec<(String, Fault)>,
+}
+
+impl Shelf<'_> {
+    /// With `newest`, as it was when that was the newest key.
+    pub fn history(&self, newest: Option<&str>) -> Result<History> {
+        let listing = self.listing()?;
+        let keyed =
+            listing.keyed.iter().filter(|key| newest.is_none_or(|newest| key.as_str() <= newest));
+        let newest = keyed.clone().next_back().cloned().unwrap_or_default();
+        Ok(History { newest, ..self.summarise(keyed.chain(&listing.stray)) })
+    }
+
+    pub fn summarise<'a>(&self, stems: impl Iterator<Item = &'a String>) -> History {
+        let mut found = Vec::new();
+        let mut unread = Vec::new();
+        for stem in stems {
+            let path = self.run_path(stem);
+            let Some(stamp) = super::stamp(&path) else { continue };
+            match self.store.summaries.get(&path, stamp) {
+                Some(summary) => found.push((stem, summary)),
+                None => unread.push((stem, path, stamp)),
+            }
+        }
+        let (large, small): (Vec<_>, Vec<_>) =
+            unread.into_iter().partition(|file| file.2.size > LARGE_FILE);
+        let read = |(stem, path, stamp): (&'a String, std::path::PathBuf, _)| {
+            (stem, self.summary(&path, stamp, stem))
+        };
+        if small.len() > 1 {
+            found.par_extend(small.into_par_iter().map(read));
+        } else {
+            found.extend(small.into_iter().map(read));
+        }
+        found.extend(large.into_iter().map(read));
+        found.sort_by_key(|(stem, _)| *stem);
+
+        let mut history = History::default();
+        for (stem, summary) in found {
+            match summary {
+                Ok(summary) => history.runs.push(summary),
+                Err(Fault::OtherSchema(schema)) => *history.skipped.entry(schema).or_default() += 1,
+                Err(fault @ Fault::Misfiled(_)) => history.misfiled.push((stem.clone(), fault)),
+                Err(fault @ Fault::Invalid(_)) => history.refused.push((stem.clone(), fault)),
+                Err(fault) => history.unreadable.push((stem.clone(), fault)),
+            }
+        }
+        history.runs.sort_by(|a, b| a.about.created_at.cmp(&b.about.created_at));
+        history
+    }
+}
+
+impl History {
+    /// One sentence for each kind of file that was left out.
+    pub fn notes(&self) -> Vec<String> {
+        let schemas = self
+            .skipped
+            .iter()
+            .map(|(schema, runs)| format!("Left out: {} at schema {schema}.", count(*runs, "run")));
+        let kinds = [
+            (&self.unreadable, "unreadable file"),
+            (&self.refused, "invalid run"),
+            (&self.misfiled, "misfiled run"),
+        ];
+        let files =
+            kinds.into_iter().filter(|(files, _)| !files.is_empty()).map(|(files, kind)| {
+                let named = files.iter().map(|(stem, fault)| format!("{stem}.json ({fault})"));
+                format!("Left out: {}: {}.", count(files.len(), kind), some_of(named))
+            });
+        schemas.chain(files).collect()
+    }
+}

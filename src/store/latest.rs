@@ -1,0 +1,97 @@
+//! Which run a caller means. `latest` is found from the files' names, so its cost does not grow
+//! with the history, and it is never an older run standing in for a newer one.
+
+use std::sync::Arc;
+
+use super::{Run, Shelf};
+use crate::refusal::{Result, refusal};
+use crate::words::some_of;
+
+pub struct Resolved {
+    pub run: Arc<Run>,
+    /// What else the caller should know about the choice.
+    pub note: String,
+}
+
+impl Shelf<'_> {
+    pub fn resolve(&self, wanted: Option<&str>) -> Result<Resolved> {
+        match wanted {
+            None | Some("latest") => self.latest(),
+            Some(key) => Ok(Resolved { run: self.run(key)?, note: String::new() }),
+        }
+    }
+
+    fn latest(&self) -> Result<Resolved> {
+        // Journals first: a run that ends between the two reads is then seen in one of them.
+        let journals = self.journals();
+        let listing = self.listing()?;
+        let stray = self.summarise(listing.stray.iter());
+        let moment = |key: &'_ str| key.rsplit_once('-').map(|(moment, _)| moment.to_owned());
+        let newest_moment = listing.keyed.last().and_then(|key| moment(key));
+        // Of runs made in the same instant, digline takes the first by name.
+        let named =
+            listing.keyed.iter().rev().take_while(|key| moment(key) == newest_moment).last();
+        let is_newer =
+            |key: &String| named.is_none_or(|named| key > named) && !listing.keyed.contains(key);
+        let unstored: Vec<_> = journals.iter().filter(|journal| is_newer(&journal.key)).collect();
+        if let Some((key, writer)) =
+            unstored.iter().find_map(|journal| Some((&journal.key, journal.writer.as_ref()?)))
+        {
+            return Err(refusal!(
+                "latest is not known yet: the newer run {key} is in flight ({writer}). Wait for it to end, \
+                 or name a stored run by its key."
+            ));
+        }
+        let named = named.map(|key| self.run(key)).transpose().map_err(|refusal| {
+            refusal.adding("It is the newest run, so latest is refused: run the suite again, or name an older run by its key.")
+        })?;
+        let oddly_named = stray.runs.last().filter(|odd| {
+            named.as_ref().is_none_or(|run| odd.about.created_at > run.about.created_at)
+        });
+
+        let mut notes = stray.notes();
+        if !unstored.is_empty() {
+            let keys = some_of(unstored.iter().map(|journal| &journal.key));
+            notes.push(format!("A newer run was interrupted and is not stored: {keys}. Calling run with resume=true may finish it."));
+        }
+        let Some(run) = oddly_named.map(|odd| self.run(&odd.about.key)).transpose()?.or(named)
+        else {
+            let none = refusal!(
+                "suite {} has no stored run, so there is no latest. Call run to measure one.",
+                self.name()
+            );
+            return Err(notes.iter().fold(none, |refusal, note| refusal.adding(note)));
+        };
+        notes.extend(self.newer_on_record(&run));
+        Ok(Resolved { run, note: notes.join(" ") })
+    }
+
+    /// Runs are not committed, so the baseline and the register may know of newer ones.
+    fn newer_on_record(&self, run: &Run) -> Vec<String> {
+        let is_newer = |created_at: &String| *created_at > run.about.created_at;
+        let elsewhere = |source, key| {
+            format!("The {source} names the newer run {key}, which is not stored here.")
+        };
+        let baseline = match self.baseline() {
+            Ok(baseline) => baseline
+                .filter(|run| is_newer(&run.about.created_at))
+                .map(|run| elsewhere("baseline", run.about.key.clone())),
+            Err(_) => Some("The baseline cannot be read, and may name a newer run.".into()),
+        };
+        let register = match self.register() {
+            Ok(register) => {
+                let runs = register
+                    .entries
+                    .iter()
+                    .map(|entry| &entry.run)
+                    .filter(|run| is_newer(&run.created_at));
+                runs.max_by_key(|run| &run.created_at)
+                    .map(|run| elsewhere("register", run.key.clone()))
+            }
+            Err(fault) => {
+                Some(format!("The register cannot be read ({fault}), and may name a newer run."))
+            }
+        };
+        baseline.into_iter().chain(register).collect()
+    }
+}

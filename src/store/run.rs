@@ -1,0 +1,305 @@
+//! A stored run, as the server knows it. No type here has a field for a reason, a suspension's
+//! sentence, an input, a response or undisclosed metadata, and none of them can be serialised.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+
+use digline_protocol::Disclosure;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::config::SystemConfig;
+
+pub struct Run {
+    pub about: Arc<About>,
+    pub cases: Vec<Case>,
+    pub aggregate: Vec<Verdict>,
+    pub artifacts: BTreeMap<String, Artifact>,
+    pub pinned: Vec<String>,
+    pub modules_unchecked: Option<Vec<String>>,
+    /// What the suite discloses of the run's metadata.
+    pub metadata: Map<String, Value>,
+    pub has_responses: bool,
+    pub(super) order: OnceLock<Vec<(Option<u32>, u32)>>,
+}
+
+/// What a run says of itself.
+pub struct About {
+    pub key: String,
+    pub tenant: String,
+    pub environment: String,
+    pub suite: String,
+    pub config_hash: String,
+    pub created_at: String,
+    pub promoted_at: String,
+    pub git_commit: Option<String>,
+    pub digline_version: String,
+    pub rejudged_from: Option<String>,
+    pub redacted: bool,
+    pub projected: bool,
+    pub target_config: SystemConfig,
+    pub judge_config: SystemConfig,
+    pub usage: Option<Usage>,
+}
+
+pub struct Case {
+    pub id: Box<str>,
+    pub verdicts: Box<[Verdict]>,
+    pub suspended: bool,
+    pub canary: bool,
+    pub calibration: Option<Box<Band>>,
+    pub error_kind: Option<ErrorKind>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    Raised,
+    Shape,
+}
+
+/// Where a calibration case's score must fall.
+#[derive(Deserialize)]
+pub struct Band {
+    pub check: String,
+    pub assertion_id: String,
+    pub low: f64,
+    pub high: f64,
+}
+
+pub struct Check {
+    pub name: Box<str>,
+    pub id: Box<str>,
+}
+
+#[derive(Clone)]
+pub struct Verdict {
+    pub check: Arc<Check>,
+    /// How many verdicts with the same identity come before it in its case.
+    pub occurrence: u32,
+    pub status: Status,
+    /// Absent exactly when the status is `Error`.
+    pub score: Option<f64>,
+    pub threshold: f64,
+    pub tolerance: f64,
+    pub samples: Box<[f64]>,
+    /// The lowest and highest sample.
+    pub range: Option<(f64, f64)>,
+    pub sample_means: bool,
+    pub judged: bool,
+    pub floor_standard_errors: Option<f64>,
+    pub counts: Counts,
+    /// What the suite discloses of the verdict's metadata.
+    pub metadata: Option<Box<Map<String, Value>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pass,
+    Fail,
+    Error,
+}
+
+/// All that the analysis takes from a verdict's metadata, disclosed or not.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    /// How many samples were asked for.
+    pub samples: Option<i64>,
+    /// Whether the judge counted claims, and found at least two.
+    pub several_claims: Option<bool>,
+    /// How many cases an aggregate was measured over, and how many it was shown.
+    pub cases: Option<(i64, Option<i64>)>,
+    pub unreconciled: bool,
+    pub misnamed: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Artifact {
+    pub(super) sha: Option<String>,
+    pub(super) text: Option<String>,
+    #[serde(default)]
+    pub withheld: bool,
+}
+
+#[derive(Clone)]
+pub struct Usage {
+    pub target: Bill,
+    pub judge: Bill,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Bill {
+    pub calls: u64,
+    pub counted: u64,
+    pub partial: bool,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub thinking_tokens: Option<u64>,
+    pub spent_usd: f64,
+    pub every_call_seen: Option<bool>,
+    pub every_cost_known: Option<bool>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Tally {
+    pub passed: usize,
+    pub failed: usize,
+    pub errored: usize,
+}
+
+impl Run {
+    /// Every verdict of a case, with that case.
+    pub fn verdicts(&self) -> impl Iterator<Item = (&Case, &Verdict)> {
+        self.cases.iter().flat_map(|case| case.verdicts.iter().map(move |verdict| (case, verdict)))
+    }
+
+    /// The verdicts of the cases, then the aggregates.
+    pub fn all_verdicts(&self) -> impl Iterator<Item = Placed<'_>> {
+        let of_cases = self.verdicts().map(|(case, verdict)| Placed { case: Some(case), verdict });
+        of_cases.chain(self.aggregate.iter().map(|verdict| Placed { case: None, verdict }))
+    }
+
+    /// Every verdict by its `Placed::key`. Of two with one key, the later counts.
+    pub fn in_order(&self) -> impl Iterator<Item = Placed<'_>> {
+        let place = |&(case, at): &(Option<u32>, u32)| {
+            let case = case.map(|case| &self.cases[case as usize]);
+            Placed {
+                case,
+                verdict: &case.map_or(&self.aggregate[..], |case| &case.verdicts)[at as usize],
+            }
+        };
+        let order = self.order.get_or_init(|| {
+            let mut cases: Vec<u32> = (0..self.cases.len() as u32).rev().collect();
+            cases.sort_by_key(|&case| &self.cases[case as usize].id);
+            let mut order = Vec::new();
+            for same_id in
+                cases.chunk_by(|&a, &b| self.cases[a as usize].id == self.cases[b as usize].id)
+            {
+                let start = order.len();
+                for &case in same_id {
+                    order.extend(
+                        (0..self.cases[case as usize].verdicts.len() as u32)
+                            .map(|at| (Some(case), at)),
+                    );
+                }
+                order[start..].sort_by_key(|entry| place(entry).verdict.identity());
+            }
+            let start = order.len();
+            order.extend((0..self.aggregate.len() as u32).map(|at| (None, at)));
+            order[start..].sort_by_key(|entry| place(entry).verdict.identity());
+            order.dedup_by_key(|entry| place(entry).key());
+            order
+        });
+        order.iter().map(place)
+    }
+
+    /// The digest that the run records for an artifact, unless it withholds it.
+    pub fn digest_of(&self, path: &str) -> Option<&str> {
+        self.artifacts.get(path)?.sha.as_deref()
+    }
+
+    pub fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        for (_, verdict) in self.verdicts() {
+            match verdict.status {
+                Status::Pass => tally.passed += 1,
+                Status::Fail => tally.failed += 1,
+                Status::Error => tally.errored += 1,
+            }
+        }
+        tally
+    }
+
+    pub fn unjudged_cases(&self) -> usize {
+        self.cases.iter().filter(|case| case.verdicts.iter().any(Verdict::is_error)).count()
+    }
+
+    /// Calibration cases whose score left its band: the judge's scale has moved.
+    pub fn scale_lost(&self) -> impl Iterator<Item = (&Case, &Band, f64)> {
+        self.verdicts().filter_map(|(case, verdict)| {
+            let band = case
+                .calibration
+                .as_deref()
+                .filter(|band| *band.assertion_id == *verdict.check.id)?;
+            let score = verdict.score.filter(|score| !(band.low..=band.high).contains(score))?;
+            Some((case, band, score))
+        })
+    }
+
+    pub fn case_ids(&self, wanted: impl Fn(&Case) -> bool) -> BTreeSet<&str> {
+        self.cases.iter().filter(|case| wanted(case)).map(|case| &*case.id).collect()
+    }
+}
+
+/// A verdict with its case, or with none if it is an aggregate.
+#[derive(Clone, Copy)]
+pub struct Placed<'a> {
+    pub case: Option<&'a Case>,
+    pub verdict: &'a Verdict,
+}
+
+impl<'a> Placed<'a> {
+    pub fn case_id(&self) -> &'a str {
+        self.case.map_or("", |case| &case.id)
+    }
+
+    pub fn scope(&self) -> &'static str {
+        if self.case.is_some() { "case" } else { "run" }
+    }
+
+    /// What pairs a verdict with its counterpart in another run.
+    pub fn key(&self) -> (bool, &'a str, (&'a str, u32)) {
+        (self.case.is_none(), self.case_id(), self.verdict.identity())
+    }
+}
+
+impl Verdict {
+    pub fn identity(&self) -> (&str, u32) {
+        (&self.check.id, self.occurrence)
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.status == Status::Error
+    }
+}
+
+impl Artifact {
+    /// The digest and the text, for an answer.
+    pub fn disclosed(&self, disclosure: &Disclosure) -> Option<(&str, Option<&str>)> {
+        disclosure.artifacts.then(|| (self.digest(), self.text_to_compare()))
+    }
+
+    /// For telling whether it changed. Empty if the run withholds it.
+    pub fn digest(&self) -> &str {
+        self.sha.as_deref().unwrap_or("")
+    }
+
+    pub fn text_to_compare(&self) -> Option<&str> {
+        self.text.as_deref()
+    }
+}
+
+impl Usage {
+    /// What is on record for target and judges together, unless the target reported no cost.
+    pub fn cost_usd(&self) -> Option<f64> {
+        let total = super::round6(self.target.spent_usd + self.judge.spent_usd);
+        (total > 0.0 || self.target.every_cost_known == Some(true)).then_some(total)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        [&self.target, &self.judge]
+            .iter()
+            .all(|bill| bill.every_call_seen == Some(true) && bill.every_cost_known == Some(true))
+    }
+}
+
+/// `precision[group=taxi]` is `precision`, of the group `taxi`.
+pub fn split_group(name: &str) -> (&str, Option<&str>) {
+    let split = name
+        .split_once("[group=")
+        .and_then(|(family, rest)| Some((family, rest.strip_suffix(']')?)));
+    split.map_or((name, None), |(family, group)| (family, Some(group)))
+}

@@ -1,0 +1,27 @@
+//! `compare`: a run against the baseline.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::analysis::compare::compare;
+use crate::answer::{self, Frame, Narrow, Rendered};
+use crate::refusal::Result;
+use crate::store::Shelf;
+use crate::suite::Suite;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    /// A key from list_runs. Default: latest.
+    run: Option<String>,
+    #[serde(flatten)]
+    narrow: Narrow,
+}
+
+pub fn answer(args: Args, suite: &Suite, shelf: &Shelf<'_>, frame: &Frame) -> Result<Rendered> {
+    let found = shelf.resolve(args.run.as_deref())?;
+    let baseline = shelf.required_baseline()?;
+    let comparison = compare(&found.run, &baseline, &suite.facts)?;
+    let modified =
+        suite.modified_since(&found.run.about.created_at, |path| found.run.digest_of(path));
+    answer::comparison(&comparison, &found.note, &modified, &args.narrow, frame)
+}

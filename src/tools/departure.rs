@@ -1,0 +1,192 @@
+//! Everything that stands between a call to `run` and a new run: nothing here spends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use digline_protocol::Plan;
+
+use super::Repository;
+use super::run::Args;
+use crate::refusal::{Refusal, Result, refusal};
+use crate::store::{Fault, Journal, Shelf, Summary, Usage};
+use crate::suite::{Acknowledged, Cleared, Flight, Suite, acknowledge};
+use crate::words::{count, some_of};
+
+/// Clients give up at about a minute.
+const LONG_RUN_SECONDS: f64 = 50.0;
+/// With no earlier run to go by.
+const SECONDS_PER_CALL: f64 = 1.0;
+const RUNS_SEARCHED: usize = 10;
+
+/// `last` is this server's previous run of the suite.
+pub fn clear(
+    repository: &Repository,
+    suite: &Suite,
+    last: Option<&Flight>,
+    args: &Args,
+) -> Result<(Cleared, Acknowledged)> {
+    let (workers, shelf) = (&repository.suites.workers, repository.store.shelf(suite)?);
+    let journals = shelf.journals();
+    refuse_if_in_flight(&journals)?;
+    if let Some(Err(Fault::OtherSchema(_))) = shelf.read_baseline() {
+        shelf.baseline().map_err(|refusal| {
+            refusal.adding("A new run could not be compared with it, so nothing was spent.")
+        })?;
+    }
+    let interrupted = journals.first();
+    let (resumed, plan) = match args.resume {
+        Some(true) => {
+            let journal = interrupted.ok_or_else(|| {
+                refusal!("this suite has no interrupted run to resume. Call run without resume.")
+            })?;
+            (Some(&*journal.key), remainder(repository, suite, journal)?)
+        }
+        _ => (None, suite.plan()?.clone()),
+    };
+    let gate = |plan: &Plan| {
+        acknowledge(plan, args.acknowledge_calls.as_ref(), repository.limits.max_calls)
+    };
+    let paid_for = gate(&plan);
+
+    // A client that cancels on its timeout makes the agent repeat the call, and pay twice.
+    let is_ours = |journal: &&Journal| {
+        last.is_some_and(|flight| flight.state().key.as_ref() == Some(&journal.key))
+    };
+    let is_newest = |journal: &&Journal| {
+        shelf.listing().is_ok_and(|listing| listing.keyed.last() < Some(&journal.key))
+    };
+    let offer = interrupted.filter(|journal| {
+        args.resume.is_none() && (is_ours(journal) || (paid_for.is_err() && is_newest(journal)))
+    });
+    let offer =
+        offer.and_then(|journal| Some((journal, remainder(repository, suite, journal).ok()?)));
+    let paid_for = match offer {
+        Some((journal, rest)) => Err(offer_to_resume(
+            paid_for.err().filter(|_| !is_ours(&journal)),
+            journal,
+            &rest,
+            &plan,
+        )),
+        None => paid_for,
+    };
+    let paid_for = paid_for.map_err(|probe| {
+        // The acknowledgement usually comes next.
+        if shelf.folder.runs.is_dir() {
+            workers.prepare_spare(Some(shelf.folder.runs.clone()));
+        }
+        with_forecast(probe, &shelf, &plan, repository.limits.jobs)
+    })?;
+
+    let claim = shelf.folder.claim(&paid_for)?.ok_or_else(|| held_by_another_server(&shelf))?;
+    let cleared = repository.flights.clear(workers, suite, &shelf.folder, claim, resumed)?;
+    // The count is held to the load that executes, which may differ from the one above.
+    let loaded = &cleared.suite;
+    let is_same =
+        loaded.facts.tenant == suite.facts.tenant && loaded.facts.name == suite.facts.name;
+    let paid_for = match is_same {
+        true => repository.suites.verify(loaded).and_then(|()| gate(loaded.plan()?)),
+        false => Err(refusal!(
+            "{} declared another tenant or name when it was loaded again, so nothing was spent. Call again.",
+            suite.path
+        )),
+    };
+    let paid_for = paid_for.inspect_err(|_| repository.suites.forget(&suite.path))?;
+    Ok((cleared, paid_for))
+}
+
+fn refuse_if_in_flight(journals: &[Journal]) -> Result<()> {
+    match journals.iter().find_map(|journal| Some((&journal.key, journal.writer.as_ref()?))) {
+        Some((key, writer)) => Err(refusal!(
+            "the run {key} of this suite is in flight elsewhere ({writer}), so nothing was spent here. Wait for it to end, then call compare."
+        )),
+        None => Ok(()),
+    }
+}
+
+/// That server may still be loading, so its journal is given a moment to appear.
+fn held_by_another_server(shelf: &Shelf<'_>) -> Refusal {
+    let named = (0..40).find_map(|_| {
+        std::thread::sleep(Duration::from_millis(50));
+        refuse_if_in_flight(&shelf.journals()).err()
+    });
+    named.unwrap_or_else(|| refusal!("another server has just started a run of this suite, so nothing was spent here. Call list_runs shortly."))
+}
+
+/// What is left of an interrupted run, if finishing it would still measure one version of the code.
+fn remainder(
+    repository: &Repository,
+    suite: &Suite,
+    Journal { key, header, .. }: &Journal,
+) -> Result<Plan> {
+    const INSTEAD: &str = "Call run with resume=false for a new one.";
+    let modified = suite
+        .modified_since(&header.created_at, |path| header.artifacts.get(path).map(String::as_str));
+    if !modified.is_empty() {
+        return Err(refusal!(
+            "the run {key} cannot be resumed: these were modified after it began: {}. {INSTEAD}",
+            some_of(modified)
+        ));
+    }
+    repository
+        .suites
+        .workers
+        .read(&suite.path, Some(key))?
+        .plan()
+        .cloned()
+        .map_err(|refusal| refusal.adding(INSTEAD))
+}
+
+/// Added to the probe if there is one, and otherwise a refusal with both ways on.
+fn offer_to_resume(
+    probe: Option<Refusal>,
+    Journal { key, .. }: &Journal,
+    rest: &Plan,
+    whole: &Plan,
+) -> Refusal {
+    let (left, all) = (rest.target_calls(), whole.target_calls());
+    let finish = format!(
+        "run {key} was interrupted with {} kept. To finish it, call with resume=true and acknowledge_calls={left}.",
+        count(rest.reused, "case")
+    );
+    let refusal = match probe {
+        Some(probe) => probe.adding(&format!("Or: the {finish}")),
+        None => refusal!("the {finish} To pay for a new run instead, call with resume=false and acknowledge_calls={all}.")
+            .with("target_calls", all)
+            .with("judge_calls", whole.judge_calls),
+    };
+    refusal.with("resumable_key", key.as_str()).with("remaining_calls", left)
+}
+
+/// What the last run of the same configuration and size cost, and how long this one may take.
+fn with_forecast(mut probe: Refusal, shelf: &Shelf<'_>, plan: &Plan, jobs: usize) -> Refusal {
+    let all_calls = (plan.cases + plan.reused).saturating_mul(plan.samples);
+    let is_comparable = |run: &Arc<Summary>| {
+        let calls = run.about.usage.as_ref().map_or(0, |usage| usage.target.calls);
+        calls > 0 && (plan.reused > 0 || calls == all_calls)
+    };
+    let listing = shelf.listing().unwrap_or_default();
+    let same_rules = listing.keyed.iter().rev().filter(|key| key.ends_with(&plan.config_hash));
+    let last = same_rules
+        .take(RUNS_SEARCHED)
+        .find_map(|key| shelf.summarise([key].into_iter()).runs.pop().filter(is_comparable));
+
+    if let Some(cost) =
+        last.as_ref().and_then(|run| run.about.usage.as_ref()).and_then(Usage::cost_usd)
+    {
+        probe = probe
+            .adding(&format!("The last comparable run cost {cost} USD."))
+            .with("last_cost_usd", cost);
+    }
+    let took = last.and_then(|run| {
+        let began = run.about.created_at.parse::<jiff::Timestamp>().ok()?.as_nanosecond();
+        Some(
+            (i128::from(run.written) - began) as f64 / 1e9 * plan.target_calls() as f64
+                / run.about.usage.as_ref()?.target.calls as f64,
+        )
+    });
+    let guess = (plan.target_calls() + plan.judge_calls) as f64 * SECONDS_PER_CALL / jobs as f64;
+    if took.unwrap_or(guess) > LONG_RUN_SECONDS {
+        probe = probe.adding("It may outlast your client's timeout: add wait_seconds=45, and repeat the call until it has finished.");
+    }
+    probe
+}

@@ -1,0 +1,36 @@
+//! `explain`: a run as typed facts, against the baseline if there is one.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::analysis::compare::compare;
+use crate::analysis::explain;
+use crate::analysis::standing::Standing;
+use crate::answer::{self, Frame, Narrow, Rendered};
+use crate::refusal::Result;
+use crate::store::Shelf;
+use crate::suite::Suite;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    /// A key from list_runs. Default: latest.
+    run: Option<String>,
+    #[serde(flatten)]
+    narrow: Narrow,
+}
+
+pub fn answer(args: Args, suite: &Suite, shelf: &Shelf<'_>, frame: &Frame) -> Result<Rendered> {
+    let found = shelf.resolve(args.run.as_deref())?;
+    let (run, baseline) = (&found.run, shelf.baseline()?);
+    let comparison =
+        baseline.as_ref().map(|baseline| compare(run, baseline, &suite.facts)).transpose()?;
+    let (facts, exit_code) = match &comparison {
+        Some(comparison) => (explain::compared(comparison), comparison.exit_code()),
+        None => {
+            let standing = Standing::of(run, &suite.facts);
+            (explain::alone(run, &standing), standing.exit_code())
+        }
+    };
+    let modified = suite.modified_since(&run.about.created_at, |path| run.digest_of(path));
+    answer::facts(&facts, exit_code, (&found, baseline.as_deref()), &modified, &args.narrow, frame)
+}

@@ -1,0 +1,254 @@
+//! This server beside the published Python one, over the same stores. The deliberate differences
+//! are listed in `docs/reference.md`.
+
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, Server, pinned, source, succeed, tool};
+
+const PROSE: [&str; 4] = ["sentence", "note", "notes", "advice"];
+
+struct Peers<'a> {
+    project: &'a Project,
+    ours: Server,
+    reference: Server,
+    answered: usize,
+    refused: usize,
+}
+
+impl<'a> Peers<'a> {
+    fn over(project: &'a Project) -> Self {
+        let mut reference = Command::new(tool("reference").join("bin/digline-mcp"));
+        reference.arg("--root").arg(&project.root).current_dir(&project.root).stderr(Stdio::null());
+        let ours = project.serve(&["--max-response-bytes", "0"]);
+        Self { project, ours, reference: Server::start(&mut reference), answered: 0, refused: 0 }
+    }
+
+    fn agree(&mut self, tool: &str, arguments: Value) {
+        self.agree_but_for(tool, arguments, &[]);
+    }
+
+    fn agree_but_for(&mut self, tool: &str, arguments: Value, unlike: &[&str]) {
+        let theirs = self.reference.call(tool, arguments.clone());
+        let ours = self.ours.call(tool, arguments.clone());
+        let call = format!("{tool} {arguments}");
+        assert_eq!(
+            ours.is_error, theirs.is_error,
+            "{call}\nours: {}\nreference: {}",
+            ours.text, theirs.text
+        );
+        if theirs.is_error {
+            self.refused += 1;
+            return;
+        }
+        self.answered += 1;
+        let (mut ours, mut theirs) = (ours.answer(), theirs.fields);
+        for field in unlike {
+            (ours[field], theirs[field]) = (Value::Null, Value::Null);
+        }
+        assert_covers(&ours, &theirs, &call, true);
+    }
+
+    fn keys(&self, suite: &str) -> Vec<String> {
+        let name = suite.trim_end_matches(".py");
+        let tenants = self.project.list(".digline");
+        let folders = tenants.iter().flat_map(|tenant| {
+            let runs = format!(".digline/{tenant}/runs");
+            let names = self
+                .project
+                .list(&runs)
+                .into_iter()
+                .filter(|other| name == "suite" || other == name);
+            names.map(move |name| format!("{runs}/{name}")).collect::<Vec<_>>()
+        });
+        folders
+            .flat_map(|folder| self.project.list(&folder))
+            .filter_map(|file| Some(file.strip_suffix(".json")?.into()))
+            .collect()
+    }
+
+    /// Every reading tool, on every run and on neighbouring pairs.
+    fn agree_on_everything(&mut self, suite: &str) {
+        let keys =
+            [self.keys(suite), vec!["latest".into(), "absent".into(), "../escape".into()]].concat();
+        for tool in ["list_runs", "get_baseline", "log"] {
+            self.agree(tool, json!({"suite": suite}));
+        }
+        for (at, run) in keys.iter().enumerate() {
+            for tool in ["get_run", "compare", "explain"] {
+                self.agree(tool, json!({"suite": suite, "run": run}));
+            }
+            for other in [&keys[0], &keys[at.saturating_sub(1)]] {
+                self.agree("diff", json!({"suite": suite, "run1": other, "run2": run}));
+            }
+        }
+        let middle =
+            self.ours.call("get_run", json!({"suite": suite, "run": keys[keys.len() / 3]}));
+        for end in ["since", "until"] {
+            self.agree("log", json!({"suite": suite, end: middle.fields["created_at"].as_str().unwrap_or("2026-03-02")}));
+        }
+    }
+}
+
+/// Equal in name, type and value, floats to the bit. We may add fields to an answer and to the
+/// rows of `list_runs`, and nowhere else.
+#[track_caller]
+fn assert_covers(ours: &Value, theirs: &Value, at: &str, may_add: bool) {
+    match (ours, theirs) {
+        (Value::Object(ours), Value::Object(theirs)) => {
+            assert!(may_add || ours.len() == theirs.len(), "{at}: {ours:?} against {theirs:?}");
+            for (name, theirs) in theirs {
+                let ours = ours.get(name).unwrap_or_else(|| panic!("{at}: no {name}"));
+                if !PROSE.contains(&&**name) {
+                    assert_covers(
+                        ours,
+                        theirs,
+                        &format!("{at} .{name}"),
+                        may_add && name == "runs" && theirs.is_array(),
+                    );
+                } else if let (Some(ours), Some(theirs)) = (ours.as_str(), theirs.as_str()) {
+                    assert_eq!(
+                        ours.is_empty(),
+                        theirs.is_empty(),
+                        "{at} .{name}: {ours:?} against {theirs:?}"
+                    );
+                } else {
+                    assert_eq!(
+                        ours.as_array().unwrap().len(),
+                        theirs.as_array().unwrap().len(),
+                        "{at} .{name}"
+                    );
+                }
+            }
+        }
+        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
+            for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+                assert_covers(ours, theirs, &format!("{at}[{index}]"), may_add);
+            }
+        }
+        _ => assert_eq!(ours.to_string(), theirs.to_string(), "{at}"),
+    }
+}
+
+fn filled_by(project: Project, script: &str, arguments: &[&str]) -> Project {
+    succeed(
+        pinned("python")
+            .arg(source("tests/fixtures").join(script))
+            .args(arguments)
+            .current_dir(&project.root),
+    );
+    project
+}
+
+fn suites(project: &Project) -> Vec<String> {
+    project
+        .list("")
+        .into_iter()
+        .filter(|file| file.ends_with(".py") && !["featured.py", "mutants.py"].contains(&&**file))
+        .collect()
+}
+
+#[test]
+fn real_runs_of_every_feature_read_the_same() {
+    let project = filled_by(Project::empty(), "real_stores.py", &[]);
+    let mut peers = Peers::over(&project);
+    for suite in suites(&project) {
+        peers.agree_on_everything(&suite);
+    }
+    assert!(
+        peers.answered > 400 && peers.refused > 100,
+        "{} and {}",
+        peers.answered,
+        peers.refused
+    );
+
+    for moment in [
+        "2026-02-30",
+        "yesterday",
+        "2026-09-14T10:00",
+        "20260914",
+        "2999-01-01 10:00+02:00",
+        "20260914T101010Z",
+        "",
+    ] {
+        peers.agree("log", json!({"suite": "models.py", "since": moment}));
+    }
+    for suite in
+        ["absent.py", "../outside.py", "models", "models.json", "models.py:absent", "featured.py"]
+    {
+        peers.agree("list_runs", json!({"suite": suite}));
+    }
+}
+
+#[test]
+fn run_answers_and_stores_the_same() {
+    let project = filled_by(Project::empty(), "real_stores.py", &[]);
+    let mut peers = Peers::over(&project);
+    for suite in suites(&project) {
+        let probe =
+            peers.ours.call("run", json!({"suite": suite})).refused(&["acknowledge_calls="]);
+        let calls = probe.fields["target_calls"].as_u64().unwrap();
+        peers.agree("run", json!({"suite": suite, "acknowledge_calls": calls + 1}));
+        peers.agree_but_for("run", json!({"suite": suite, "acknowledge_calls": calls}), &["key"]);
+
+        let name = suite.trim_end_matches(".py");
+        let keys = peers.keys(&suite).into_iter().filter(|key| key.starts_with('2'));
+        let mut stored = keys.rev().map(|key| {
+            let text = project.read(&format!(".digline/acme/runs/{name}/{key}.json"));
+            text.lines()
+                .filter(|line| !line.contains("\"created_at\""))
+                .collect::<Vec<_>>()
+                .join("\n")
+        });
+        assert_eq!(stored.next(), stored.next(), "{suite}");
+    }
+}
+
+/// `PARITY_SEED` tries other stores.
+#[test]
+fn generated_runs_on_the_edges_read_the_same() {
+    let seed = std::env::var("PARITY_SEED").unwrap_or("1".into());
+    let project = filled_by(Project::empty(), "generated_stores.py", &[&seed, "60"]);
+    let mut peers = Peers::over(&project);
+    for suite in suites(&project) {
+        peers.agree_on_everything(&suite);
+    }
+    assert!(peers.answered > 1500, "{}", peers.answered);
+}
+
+#[test]
+fn a_run_broken_in_any_one_place_is_refused_or_read_alike() {
+    let project = filled_by(Project::empty(), "generated_stores.py", &["1", "0"]);
+    let mut peers = Peers::over(&project);
+    for run in peers.keys("mutants.py") {
+        peers.agree("get_run", json!({"suite": "mutants.py", "run": run}));
+    }
+    peers.agree("list_runs", json!({"suite": "mutants.py"}));
+    assert!(
+        peers.answered > 200 && peers.refused > 200,
+        "{} and {}",
+        peers.answered,
+        peers.refused
+    );
+}
+
+#[test]
+fn published_examples_read_the_same() {
+    let examples = std::fs::read_dir(tool("examples"))
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_dir());
+    let mut with_baseline = 0;
+    for example in examples {
+        let project = filled_by(
+            Project::copy_of(&example.path()),
+            "example_store.py",
+            &[example.file_name().to_str().unwrap()],
+        );
+        let mut peers = Peers::over(&project);
+        peers.agree_on_everything("suite.py");
+        with_baseline += usize::from(!peers.ours.call("compare", json!({})).is_error);
+    }
+    assert_eq!(with_baseline, 11);
+}
