@@ -9,6 +9,7 @@ use super::Origin;
 pub enum RuntimeError {
     #[error("the interpreter {} ({origin}) cannot be run: {cause}. {}", python.display(), origin.remedy())]
     Unusable { python: PathBuf, origin: Origin, cause: io::Error },
+    #[cfg(not(feature = "embedded-runtime"))]
     #[error(
         "this build carries no pinned runtime, and uses an environment that has digline. \
          Install digline into the repository's .venv, or pass --python."
