@@ -18,8 +18,10 @@ pub fn embed(cache: &Path) -> Result<()> {
         "release" => "bridge",
         _ => "bridge-dev",
     };
-    // The outer cargo holds the lock on its own target folder.
-    let target = cache.join("bridge");
+    // The outer cargo holds the lock on its own target folder. Each checkout gets its own, since
+    // cargo would take one checkout's build of the bridge for another's.
+    let checkout = sha256(env::var("CARGO_MANIFEST_DIR")?.as_bytes());
+    let target = cache.join(format!("bridge-{checkout:.8}"));
     let _lock = lock_folder(&target)?;
 
     let mut cargo = Command::new(env::var("CARGO")?);

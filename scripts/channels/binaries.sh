@@ -63,10 +63,10 @@ check_cargo() {
   git -C "$checkout" init --quiet
   git -C "$checkout" add --all --force
   git -C "$checkout" -c user.name=check -c user.email=check@localhost commit --quiet --message Snapshot
-  # From outside the repository, whose .cargo/config.toml a user does not have. The target folder
-  # is shared to spare the dependencies' build; the binary then runs with it hidden.
-  (cd "$scratch" && cargo install --quiet --locked --git "file://$checkout" \
-    --root "$home/.cargo" --target-dir "$repo/target")
+  # From outside the repository, whose .cargo/config.toml a user does not have. No target folder is
+  # shared: in one, cargo keeps parts of an earlier commit from the same address.
+  (cd "$scratch" && DIGLINE_MCP_BUILD_CACHE=$repo/target/embedded \
+    cargo install --quiet --locked --git "file://$checkout" --root "$home/.cargo")
   rm -rf "$checkout"
 
   bare_machine "$home" "$repo" "${CARGO_HOME:-$HOME/.cargo}"

@@ -49,16 +49,19 @@ fn location() -> Result<PathBuf, RuntimeError> {
 }
 
 fn is_whole(prefix: &Path) -> bool {
+    fs::read_to_string(prefix.join(INVENTORY)).is_ok_and(|list| matches_inventory(prefix, &list))
+}
+
+fn matches_inventory(prefix: &Path, inventory: &str) -> bool {
     let is_present = |line: &str| {
         let (size, path) = line.split_once(' ').unwrap_or_default();
         size.parse().is_ok_and(|size| has_size(&prefix.join(path), size))
     };
-    fs::read_to_string(prefix.join(INVENTORY))
-        .is_ok_and(|inventory| !inventory.is_empty() && inventory.lines().all(is_present))
+    !inventory.is_empty() && inventory.lines().all(is_present)
 }
 
 fn has_size(path: &Path, size: u64) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|file| file.len() == size)
+    fs::symlink_metadata(path).is_ok_and(|file| file.is_symlink() || file.len() == size)
 }
 
 fn unpack(prefix: &Path) -> io::Result<()> {
@@ -68,8 +71,7 @@ fn unpack(prefix: &Path) -> io::Result<()> {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
         let link = entry.link_name()?.map(|target| target.into_owned());
-        // The size of a link is the length of its target.
-        let size = link.as_ref().map_or(entry.size(), |to| to.as_os_str().len() as u64);
+        let size = entry.size();
         inventory += &format!("{size} {}\n", name.display());
 
         let path = prefix.join(name);
@@ -88,6 +90,10 @@ fn unpack(prefix: &Path) -> io::Result<()> {
             options.write(true).create_new(true).mode(entry.header().mode()?);
             io::Write::write_all(&mut options.open(path)?, &content)?;
         }
+    }
+    // Callers try again after a repair, so one that does not hold must be an error.
+    if !matches_inventory(prefix, &inventory) {
+        return Err(io::Error::other("files changed while they were being unpacked"));
     }
     cache::write_atomically(&prefix.join(INVENTORY), inventory.as_bytes())
 }
