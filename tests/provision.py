@@ -19,7 +19,7 @@ def run(*command, **options):
 
 def environment(*packages, python=sys.executable):
     run(python, "-m", "venv", "--without-pip", HERE)
-    uv = [INSTALLER / "uv", "--quiet", "--native-tls", "--cache-dir", TOOLS / "uv-cache"]
+    uv = [INSTALLER / "uv", "--quiet", "--system-certs", "--cache-dir", TOOLS / "uv-cache"]
     run(*uv, "pip", "install", "--compile-bytecode", "--python", HERE / "bin/python", *packages)
 
 
@@ -75,7 +75,7 @@ def langchain():
 
 
 def node():
-    conda("nodejs>=22.23,<23")
+    conda("nodejs>=22.23")
     packages = ["@modelcontextprotocol/sdk@1", "@modelcontextprotocol/inspector@2.19.0"]
     npm = [HERE / "bin/node", HERE / "bin/npm", "install", "--silent", "--ignore-scripts"]
     run(*npm, "--prefix", HERE / "clients", *packages)

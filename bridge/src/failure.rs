@@ -8,7 +8,7 @@ use digline_protocol::{Failure, Raised};
 use pyo3::exceptions::{PyImportError, PyOSError, PySyntaxError, PyUnicodeDecodeError};
 use pyo3::prelude::*;
 
-use crate::{audit, environment, mask, text};
+use crate::{audit, environment, mask, measure, text};
 
 pub enum Stop {
     Python(PyErr),
@@ -28,7 +28,12 @@ impl Stop {
             Self::Known(failure) => return failure,
             Self::Python(error) => error,
         };
+        // Printing a traceback opens files, which are not the suite's reads.
+        audit::stop_watching();
         error.display(py);
+        if error.is_instance_of::<measure::CallRefused>(py) {
+            return Failure::OverCount;
+        }
         classify(py, &error, names).unwrap_or_else(|_| Failure::Raised(raised(py, &error)))
     }
 }
@@ -52,8 +57,11 @@ fn classify(py: Python<'_>, outermost: &PyErr, names: &[String]) -> PyResult<Fai
             return Ok(failure);
         }
         let wrapped = !error.value(py).is(outermost.value(py));
-        let from_system = fault.errno.is_some() || fault.module.is_some();
-        if (!by_digline && (at.is_some() || !wrapped)) || (from_system && !wrapped) {
+        // digline's own refusals are `ValueError`s or classes of its own.
+        let is_builtin = error.get_type(py).module()? == "builtins" && fault.kind != "ValueError";
+        let is_the_fault =
+            if wrapped { !by_digline && at.is_some() } else { !by_digline || is_builtin };
+        if is_the_fault {
             return Ok(Failure::Raised(fault));
         }
         sources.extend(

@@ -57,29 +57,31 @@ fn position<'a>(message: &'a str, file_name: &str) -> Option<&'a str> {
     (rest.starts_with(", [") || rest.starts_with(" #")).then_some(lead)
 }
 
-fn mask(mut rest: &str, phrases: &BTreeSet<String>, quotable: &BTreeSet<String>) -> String {
-    let mut kept = String::new();
-    while let Some(first) = rest.chars().next() {
-        let ends_word = |phrase: &&String| {
-            let within_word = |c: char| c.is_alphanumeric() || c == '_';
-            !(phrase.ends_with(within_word) && rest[phrase.len()..].starts_with(within_word))
-        };
-        let phrase = phrases.iter().filter(|phrase| rest.starts_with(*phrase)).rfind(ends_word);
-        let (length, passes) = if let Some(quoted) = quoted(rest, first) {
-            (quoted.len() + 2, phrases.contains(quoted) || quotable.contains(quoted))
-        } else if let Some(phrase) = phrase {
-            (phrase.len(), true)
-        } else if " \n.,:?".contains(first) {
-            (1, !kept.ends_with(MASK))
-        } else {
-            (rest.find([' ', '\n', ',', '\'', '"', '`']).unwrap_or(rest.len()).max(1), false)
+/// Goes through `message` word by word. A word passes if it lies inside a phrase.
+fn mask(message: &str, phrases: &BTreeSet<String>, quotable: &BTreeSet<String>) -> String {
+    let within_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (mut kept, mut at, mut phrase_end) = (String::new(), 0, 0);
+    while let Some(first) = message[at..].chars().next() {
+        let rest = &message[at..];
+        let (length, passes) = match quoted(rest, first).filter(|_| at >= phrase_end) {
+            Some(quoted) => {
+                (quoted.len() + 2, phrases.contains(quoted) || quotable.contains(quoted))
+            }
+            None => {
+                let longest = phrases.iter().rfind(|phrase| rest.starts_with(*phrase));
+                phrase_end = phrase_end.max(at + longest.map_or(0, String::len));
+                let length =
+                    rest.find(|c| !within_word(c)).unwrap_or(rest.len()).max(first.len_utf8());
+                let is_spacing = " \n.,:?".contains(first) && !kept.ends_with(MASK);
+                (length, at + length <= phrase_end || is_spacing)
+            }
         };
         if passes {
             kept.push_str(&rest[..length]);
         } else if !kept.ends_with(MASK) {
             kept.push(MASK);
         }
-        rest = &rest[length..];
+        at += length;
     }
     kept
 }

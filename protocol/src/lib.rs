@@ -169,6 +169,8 @@ pub enum Failure {
     },
     ArtifactOutside(String),
     ArtifactMissing(String),
+    /// The suite asked for a call after the last one acknowledged.
+    OverCount,
     /// Project code tried to change the store.
     StoreWrite {
         at: Option<String>,

@@ -44,9 +44,11 @@ fn looks_like_suite(entry: &DirEntry) -> bool {
         small.then(|| fs::read_to_string(entry.path()).ok()).flatten().unwrap_or_default()
     };
     let assigns_suite = |line: &str| {
-        line.strip_prefix("suite").is_some_and(|rest| rest.trim_start().starts_with(['=', ':']))
+        line.strip_prefix("suite")
+            .is_some_and(|rest| rest.trim_start().starts_with(['=', ':', ',']))
     };
     match entry.path().extension().and_then(|extension| extension.to_str()) {
+        _ if entry.file_name() == "suite.py" => true,
         Some("toml") => text().contains("[suite]"),
         Some("py") => Some(text())
             .is_some_and(|text| text.contains("digline") && text.lines().any(assigns_suite)),

@@ -54,6 +54,7 @@ pub fn refusal(subject: &str, failure: &Failure, interpreter: &Interpreter) -> R
         Failure::ArtifactMissing(name) => {
             format!("the declared file {name} is missing. Restore it, or stop declaring it")
         }
+        Failure::OverCount => "the suite asked for more calls than it planned, and was refused them. It must not change its cases or samples while it runs".into(),
         Failure::StoreWrite { at: position } => format!(
             "project code tried to change .digline{}, which is read-only to it. Only a person approves a baseline",
             at(position)

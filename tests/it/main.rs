@@ -2,5 +2,19 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod clients;
+mod command_line;
+mod faults;
+mod freshness;
+mod gate;
 mod harness;
+mod interpreters;
+mod long_runs;
+mod paging;
 mod parity;
+mod perimeter;
+#[cfg(target_os = "linux")]
+mod promotion;
+mod saved_files;
+mod surface;
+mod verdicts_only;

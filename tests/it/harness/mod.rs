@@ -1,5 +1,6 @@
 //! A throwaway repository, the ways to call the binary on it, and the outside tools.
 
+mod covers;
 mod project;
 mod server;
 mod tools;
@@ -8,6 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+pub use covers::assert_covers;
 pub use project::Project;
 pub use server::{Reply, Server};
 pub use tools::{pinned, tool};
@@ -54,4 +58,16 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in: {text}");
     }
+}
+
+/// The same cases on every run, and no file of past failures.
+pub fn seeded(cases: u32) -> TestRunner {
+    let config =
+        Config { cases, failure_persistence: None, max_shrink_iters: 20, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+}
+
+/// Whether this system lets an ordinary process make a mount namespace.
+pub fn has_namespaces() -> bool {
+    Command::new("unshare").args(["-Urm", "true"]).status().is_ok_and(|status| status.success())
 }

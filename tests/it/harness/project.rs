@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Server, binary, pinned, source, succeed, wait_until};
+use super::{BINARY, Server, binary, cache, pinned, source, succeed, wait_until};
 
 pub struct Project {
     pub root: PathBuf,
@@ -115,6 +115,18 @@ impl Project {
 
     pub fn serve(&self, flags: &[&str]) -> Server {
         Server::start(&mut self.command(flags))
+    }
+
+    /// A server started by a shell, which runs `wrapper` with the server's command line as `"$@"`.
+    pub fn serve_within(&self, wrapper: &str) -> Server {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", wrapper, "sh", BINARY, "--root"]).arg(&self.root);
+        Server::start(
+            shell
+                .env("XDG_CACHE_HOME", cache())
+                .current_dir(self.outside.path())
+                .stderr(Stdio::null()),
+        )
     }
 
     /// Runs the command line, and returns its exit code and stdout.

@@ -1,0 +1,83 @@
+//! The stores that are measured. digline makes each once, and it is kept under `target/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::harness::{pinned, source, succeed};
+
+pub struct Size {
+    pub name: &'static str,
+    pub cases: usize,
+    pub runs: usize,
+    pub responses: bool,
+}
+
+pub const SIZES: [Size; 6] = [
+    Size { name: "usual", cases: 200, runs: 50, responses: false },
+    Size { name: "tenfold", cases: 2000, runs: 50, responses: false },
+    Size { name: "small", cases: 20, runs: 10, responses: false },
+    Size { name: "long", cases: 200, runs: 1000, responses: false },
+    Size { name: "wide", cases: 20_000, runs: 5, responses: false },
+    Size { name: "recorded", cases: 200, runs: 50, responses: true },
+];
+
+pub struct Store {
+    pub root: PathBuf,
+    /// Oldest first.
+    pub runs: Vec<PathBuf>,
+}
+
+pub fn project(name: &str, size: serde_json::Value) -> PathBuf {
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stores").join(name);
+    fs::create_dir_all(&root).unwrap();
+    fs::copy(source("benches/side_by_side/suite.py"), root.join("suite.py")).unwrap();
+    fs::write(root.join("size.json"), size.to_string()).unwrap();
+    root
+}
+
+impl Store {
+    pub fn of(size: &Size) -> Self {
+        let root = project(
+            size.name,
+            json!({"cases": size.cases, "samples": 3, "responses": size.responses, "delay": 0}),
+        );
+        if !root.join(".digline/acme/baselines/qa.json").exists() {
+            eprintln!("making the {} store", size.name);
+            let _ = fs::remove_dir_all(root.join(".digline"));
+            succeed(
+                pinned("python")
+                    .arg(source("benches/side_by_side/fill.py"))
+                    .arg(size.runs.to_string())
+                    .current_dir(&root),
+            );
+        }
+        let mut store = Self { root, runs: Vec::new() };
+        store.runs = store.files();
+        store.runs.truncate(size.runs);
+        store.drop_new_runs();
+        store
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.root.join(".digline/acme/runs/qa")).unwrap().flatten();
+        let mut files: Vec<PathBuf> =
+            entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
+        files.sort();
+        files
+    }
+
+    pub fn drop_new_runs(&self) {
+        self.files()[self.runs.len()..].iter().for_each(|file| fs::remove_file(file).unwrap());
+    }
+
+    pub fn key(&self, index: usize) -> &str {
+        self.runs[index].file_stem().unwrap().to_str().unwrap()
+    }
+
+    pub fn edit_suite(&self) {
+        let suite = self.root.join("suite.py");
+        fs::write(&suite, fs::read_to_string(&suite).unwrap() + "\n").unwrap();
+    }
+}
