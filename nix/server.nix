@@ -12,6 +12,7 @@ rustPlatform.buildRustPackage {
     fileset = lib.fileset.unions [
       ../Cargo.lock
       ../Cargo.toml
+      ../benches
       ../bridge
       ../build
       ../build.rs
