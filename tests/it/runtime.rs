@@ -102,7 +102,10 @@ fn lost_and_truncated_files_are_put_back() {
     let zone = runtime.join("share/zoneinfo/Europe/Rome");
     let whole = fs::read(&zone).unwrap();
     fs::write(&zone, &whole[..10]).unwrap();
-    assert_mentions(&succeed(first_use(&project).args(["doctor", "suite.py"])), &["had lost files"]);
+    assert_mentions(
+        &succeed(first_use(&project).args(["doctor", "suite.py"])),
+        &["had lost files"],
+    );
     assert_eq!(fs::read(&zone).unwrap(), whole);
 }
 
