@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use digline_protocol::{OUTPUT_VERSION, SCHEMA_VERSION, STORE_FOLDER};
+use digline_protocol::{OUTPUT_VERSION, Purpose, SCHEMA_VERSION, STORE_FOLDER};
 
 use crate::answer;
 use crate::cli::Cli;
@@ -67,8 +67,8 @@ fn interpreter(repository: &Repository) -> Result<()> {
 }
 
 async fn examine(repository: &Repository, spec: &str) -> Vec<Result<()>> {
-    let suite = match repository.suites.open(spec).await {
-        Ok(suite) => suite,
+    let suite = match repository.suites.open(spec, Purpose::Read).await {
+        Ok((suite, _)) => suite,
         Err(refusal) => return vec![Err(refusal)],
     };
     let facts = &suite.facts;
@@ -84,7 +84,11 @@ async fn examine(repository: &Repository, spec: &str) -> Vec<Result<()>> {
     let baseline = baseline.map(|baseline| {
         say("baseline", baseline.as_ref().map_or("none yet", |run| &run.about.key))
     });
-    let untouched =
-        repository.suites.workers.warning().map_or(Ok(()), |warning| Err(refusal!("{warning}")));
+    let untouched = repository
+        .suites
+        .workers
+        .tampering
+        .warning()
+        .map_or(Ok(()), |warning| Err(refusal!("{warning}")));
     vec![plan, baseline, untouched]
 }

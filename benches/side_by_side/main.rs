@@ -171,7 +171,7 @@ fn measure(size: &Size) {
     after_a_change(size, &store, &floors, &mut peers);
     drop(peers);
     let [ours, reference] = [Side::Ours, Side::Reference]
-        .map(|side| peak_memory(start(side), &store) / f64::from(1 << 20));
+        .map(|side| peak_memory(start(side), &store, size.cases * 3) / f64::from(1 << 20));
     println!(
         "| peak memory (MiB) | {reference:.0} | {ours:.0} | **{:.1}x** | | | |",
         reference / ours
@@ -226,13 +226,16 @@ fn after_a_change(size: &Size, store: &Store, floors: &Floors, peers: &mut [Peer
     row("`compare` after a run", compares.map(median), Some(floors.one_run), &[]);
 }
 
-fn peak_memory(mut peer: Peer, store: &Store) -> f64 {
+fn peak_memory(mut peer: Peer, store: &Store, calls: usize) -> f64 {
     let process = peer.id();
     thread::scope(|scope| {
         let session = scope.spawn(|| {
-            reading_calls(store)
-                .iter()
-                .for_each(|(tool, arguments)| drop(peer.call(tool, arguments)));
+            for (tool, arguments) in reading_calls(store) {
+                peer.call(tool, &arguments);
+            }
+            peer.call("run", &json!({"acknowledge_calls": calls}));
+            peer.call("compare", &json!({}));
+            store.drop_new_runs();
             pause();
         });
         let mut peak = 0.0;
@@ -249,15 +252,18 @@ fn measure_jobs() {
         "jobs",
         json!({"cases": 96, "samples": 1, "responses": false, "delay": 0.1}),
     );
+    fs::create_dir_all(root.join(".digline")).unwrap();
     let [one, sixteen] = ["1", "16"].map(|jobs| {
         let mut peer = Peer::start(command(Side::Ours, &root, &["--jobs", jobs]));
+        peer.call("run", &json!({}));
+        pause();
         let seconds = peer.call("run", &json!({"acknowledge_calls": 96}));
         assert_eq!(peer.result()["structuredContent"]["errored_checks"], 0);
         seconds
     });
     let ratio = one / sixteen;
     println!(
-        "\n### jobs: 96 cases, a 100 ms target\n\nA new server's first call takes {one:.2} s with one job and {sixteen:.2} s with 16: **{ratio:.1}x**."
+        "\n### jobs: 96 cases, a 100 ms target\n\nAfter the probe, `run` takes {one:.2} s with one job and {sixteen:.2} s with 16: **{ratio:.1}x**."
     );
 }
 

@@ -22,7 +22,7 @@ struct Perimeter {
     root: PathBuf,
     /// As named and as resolved, since `.digline` may be a link.
     store: [PathBuf; 2],
-    writable: Option<PathBuf>,
+    writable: OnceLock<PathBuf>,
 }
 
 #[derive(Default)]
@@ -47,13 +47,17 @@ pub fn install(py: Python<'_>, request: &Load) -> PyResult<()> {
     PERIMETER.get_or_init(|| Perimeter {
         root: request.root.clone(),
         store: [resolve(&store), store],
-        writable: request.writable.clone(),
+        writable: OnceLock::new(),
     });
     let sys = py.import("sys")?;
     sys.setattr("pycache_prefix", py.None())?;
     sys.call_method1("addaudithook", (wrap_pyfunction!(hook, py)?,))?;
     // A spare worker may have listed its import folders long ago.
     sys.getattr("path_importer_cache")?.call_method0("clear").map(drop)
+}
+
+pub fn allow_writes(runs: PathBuf) {
+    PERIMETER.get().map(|perimeter| perimeter.writable.set(runs));
 }
 
 #[pyfunction]
@@ -142,7 +146,7 @@ fn no_bytecode() -> PyResult<()> {
 
 fn guard(path: Option<PathBuf>) -> PyResult<()> {
     let (Some(path), Some(perimeter)) = (path, PERIMETER.get()) else { return Ok(()) };
-    let writable = perimeter.writable.as_ref().is_some_and(|runs| path.starts_with(runs));
+    let writable = perimeter.writable.get().is_some_and(|runs| path.starts_with(runs));
     if !writable && perimeter.store.iter().any(|store| path.starts_with(store)) {
         return Err(PyPermissionError::new_err(STORE_REFUSAL));
     }

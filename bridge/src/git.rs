@@ -1,33 +1,30 @@
 //! The commit that a run records. git runs in the worker, behind the wall, because a repository's
 //! configuration can make it run code.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::thread::{self, JoinHandle};
 
-use digline_protocol::Load;
-
 /// Asks git while the suite loads.
-pub fn inspect(request: &Load) -> JoinHandle<Option<String>> {
-    let Load { root, writable, .. } = request.clone();
+pub fn commit(root: PathBuf) -> JoinHandle<Option<String>> {
     thread::spawn(move || {
         let head = git(&root, &["rev-parse", "HEAD"]).filter(|head| head.status.success())?;
-        let runs = writable.as_deref().and_then(Path::to_str);
-        let ignored =
-            runs.and_then(|runs| git(&root, &["check-ignore", "-q", &format!("{runs}/run")]));
-        if ignored.is_some_and(|check| check.status.code() == Some(1)) {
-            eprintln!(
-                "digline-mcp: stored runs hold payload and git does not ignore them. \
-                 Add `*/runs/` to .digline/.gitignore."
-            );
-        }
-        // A first run makes these two files itself, before the worker starts.
+        // A first run makes these two files itself.
         let own_files = [":!.digline/.gitignore", ":!.digline/.gitattributes"];
         let status = git(&root, &["status", "--porcelain", "--", ":/", own_files[0], own_files[1]]);
         let dirty = status.is_some_and(|status| !status.stdout.is_empty());
         let commit = String::from_utf8_lossy(&head.stdout);
         Some(format!("{}{}", commit.trim(), if dirty { "-dirty" } else { "" }))
     })
+}
+
+pub fn warn_unless_ignored(root: &Path, runs: &Path) {
+    let checked = git(root, &["check-ignore", "-q", &runs.join("run").to_string_lossy()]);
+    if checked.is_some_and(|checked| checked.status.code() == Some(1)) {
+        eprintln!(
+            "digline-mcp: git does not ignore stored runs, which hold payload. Add `*/runs/` to .digline/.gitignore."
+        );
+    }
 }
 
 fn git(root: &Path, arguments: &[&str]) -> Option<Output> {

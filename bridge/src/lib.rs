@@ -11,7 +11,7 @@ mod mask;
 mod measure;
 mod precheck;
 
-use digline_protocol::{Load, Reply, Request};
+use digline_protocol::{Load, Purpose, Reply, Request};
 use pyo3::prelude::*;
 
 use failure::Stop;
@@ -43,8 +43,7 @@ fn serve(py: Python<'_>) -> PyResult<()> {
 
 /// Whether the suite was run.
 fn load_and_measure(py: Python<'_>, link: &Link, request: &Load) -> PyResult<bool> {
-    let commit =
-        (request.writable.is_some() || request.resume.is_some()).then(|| git::inspect(request));
+    let commit = (request.purpose != Purpose::Read).then(|| git::commit(request.root.clone()));
     // Taken first, so that an edit made during the load counts as made after the run began.
     let now = py.import("digline.host")?.call_method0("utc_now_iso")?;
     let fail = |stop: Stop, names: &[String]| {
@@ -63,8 +62,10 @@ fn load_and_measure(py: Python<'_>, link: &Link, request: &Load) -> PyResult<boo
         Err(error) => return fail(error.into(), &loaded.names()),
     };
     link.send(&Reply::Loaded(Box::new(facts)));
-    let Some(launch) = launch.filter(|_| request.writable.is_some()) else { return Ok(false) };
-    let Some(Request::Measure { calls, jobs }) = link.receive(py) else { return Ok(false) };
+    let Some(launch) = launch else { return Ok(false) };
+    let Some(Request::Measure { calls, jobs, runs }) = link.receive(py) else { return Ok(false) };
+    git::warn_unless_ignored(&request.root, &runs);
+    audit::allow_writes(runs);
     link.send(&match measure::run(&loaded, &launch, link, calls, jobs) {
         Ok(finished) => Reply::Finished(finished),
         Err(error) => Reply::Failed(Stop::from(error).into_failure(py, &loaded.names())),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use digline_protocol::{Disclosure, Facts, Failure, Load, Plan};
+use digline_protocol::{Disclosure, Facts, Failure, Load, Plan, Purpose};
 use pyo3::prelude::*;
 
 use crate::failure::Stop;
@@ -115,7 +115,7 @@ impl<'py> Loaded<'py> {
         let config_hash = text(&call!(suite.getattr("config_hash")?, (), pricing = pricing)?)?;
 
         // `prepare` hashes every case, which a load that is only read has no use for.
-        if request.writable.is_none() && request.resume.is_none() {
+        if request.purpose == Purpose::Read {
             run.call_method1("judge_config", (suite,))?;
             let calls = run.call_method1("planned_calls", (suite,))?;
             return Ok((self.count(&calls, None, config_hash)?, None));
@@ -128,7 +128,10 @@ impl<'py> Loaded<'py> {
             git_commit = commit,
             artifacts = &artifacts,
             pinned = &pinned,
-            resume = request.resume.as_ref().map(|key| self.journal(&store, key)).transpose()?,
+            resume = match &request.purpose {
+                Purpose::Resume(key) => Some(self.journal(&store, key)?),
+                _ => None,
+            },
         )?;
         let plan =
             self.count(&prepared.getattr("plan")?, Some(prepared.getattr("done")?), config_hash)?;

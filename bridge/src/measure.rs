@@ -29,8 +29,9 @@ struct Measuring {
     cases_total: u64,
     stopped: AtomicBool,
     exceptions: Mutex<BTreeMap<Raised, u64>>,
-    /// digline's journal, and each finished case's progress record by its id.
-    journal: Mutex<(Py<PyAny>, HashMap<String, Py<PyAny>>)>,
+    journal: Py<PyAny>,
+    /// Each finished case's progress record, by its id. The journal is written under this lock.
+    finished: Mutex<HashMap<String, Py<PyAny>>>,
 }
 
 pub fn run(
@@ -78,7 +79,8 @@ pub fn run(
         cases_total: pending.len() as u64,
         stopped: AtomicBool::new(false),
         exceptions: Mutex::default(),
-        journal: Mutex::new((journal.clone().unbind(), HashMap::new())),
+        journal: journal.clone().unbind(),
+        finished: Mutex::default(),
     });
     link.send(&Reply::Progress(measuring.progress(0)));
     let judge_usage = measuring.run_cases(py, pending, jobs)?;
@@ -105,11 +107,11 @@ fn assemble<'py>(
     let (py, suite) = (target.py(), &loaded.suite);
     let driver = py.import("digline.run")?;
     let mut spent = prepared.getattr("spent")?;
-    let journal = measuring.journal.lock().unwrap_or_else(PoisonError::into_inner);
+    let finished = measuring.finished.lock().unwrap_or_else(PoisonError::into_inner);
     // Costs are added in the suite's order, so that the sum does not depend on `--jobs`.
     for case in suite.getattr("cases")?.try_iter()? {
         let id = case?.getattr("id")?;
-        let Some(progress) = journal.1.get(&text(&id)?) else { continue };
+        let Some(progress) = finished.get(&text(&id)?) else { continue };
         done.set_item(id, progress.getattr(py, "result")?)?;
         let usage = progress.bind(py).getattr("usage")?;
         spent = if spent.is_none() { usage } else { spent.add(usage)? };
@@ -273,10 +275,11 @@ impl Measuring {
         let observed = py.import("digline.run")?.call_method1("target_config", (&self.target,))?;
         let progress = call!(replace(py)?, (progress,), observed_target = observed)?;
         let id = text(&progress.getattr("result")?.getattr("case_id")?)?;
-        let mut journal = self.journal.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
-        journal.0.call_method1(py, "append", (&progress,))?;
-        journal.1.insert(id, progress.unbind());
-        self.link.send(&Reply::Progress(self.progress(journal.1.len())));
+        let mut finished =
+            self.finished.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
+        self.journal.call_method1(py, "append", (&progress,))?;
+        finished.insert(id, progress.unbind());
+        self.link.send(&Reply::Progress(self.progress(finished.len())));
         Ok(())
     }
 

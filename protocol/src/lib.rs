@@ -21,8 +21,11 @@ pub const STORE_FOLDER: &str = ".digline";
 pub enum Request {
     /// A worker loads one suite in its life.
     Load(Load),
-    /// Runs the loaded suite, with at most `calls` calls to its target.
-    Measure { calls: u64, jobs: usize },
+    /// Runs the loaded suite, with at most `calls` calls to its target. From now on `runs`, the
+    /// tenant's folder of them, is writable.
+    Measure { calls: u64, jobs: usize, runs: PathBuf },
+    /// Nothing more is wanted.
+    Finish,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,10 +33,15 @@ pub struct Load {
     pub root: PathBuf,
     pub file: PathBuf,
     pub attribute: Option<String>,
-    /// The tenant's `runs` folder, when this load is to be measured.
-    pub writable: Option<PathBuf>,
-    /// The key of an interrupted run: the plan is then what is left of it.
-    pub resume: Option<String>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    Read,
+    Run,
+    /// With the key of an interrupted run. The plan is then what is left of it.
+    Resume(String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ const LEADING_SETTINGS: usize = 30;
 #[derive(Serialize)]
 #[serde(untagged)]
 enum FactRow<'a> {
-    Check(CheckRow<'a>),
+    Check(Box<CheckRow<'a>>),
     Other(Value),
 }
 
@@ -89,10 +89,10 @@ fn row<'a>(fact: &Fact<'a>) -> FactRow<'a> {
             FactRow::Other(row)
         }
         Fact::Setting(setting) => FactRow::Other(setting_row(setting)),
-        Fact::Suspended(case) => FactRow::Check(CheckRow::blank("suspended", &case.id)),
+        Fact::Suspended(case) => FactRow::from(CheckRow::blank("suspended", &case.id)),
         Fact::Alone(placed @ Placed { verdict, .. }) => {
             let span = Noise::spanned_by(verdict).filter(|_| !verdict.is_error());
-            FactRow::Check(CheckRow {
+            FactRow::from(CheckRow {
                 after: verdict.score,
                 threshold: Some(verdict.threshold),
                 noise: span.into(),
@@ -100,7 +100,7 @@ fn row<'a>(fact: &Fact<'a>) -> FactRow<'a> {
                 ..CheckRow::of(kind_alone(*placed), *placed)
             })
         }
-        Fact::Moved(delta, span) => FactRow::Check(CheckRow {
+        Fact::Moved(delta, span) => FactRow::from(CheckRow {
             before: delta.scores().0,
             after: delta.scores().1,
             delta: delta.delta,
@@ -114,6 +114,12 @@ fn row<'a>(fact: &Fact<'a>) -> FactRow<'a> {
                 delta.named,
             )
         }),
+    }
+}
+
+impl<'a> From<CheckRow<'a>> for FactRow<'a> {
+    fn from(row: CheckRow<'a>) -> Self {
+        Self::Check(Box::new(row))
     }
 }
 

@@ -50,6 +50,8 @@ pub struct Rendered {
 /// Lower comes first on a page: a class, then a figure within it.
 type Urgency = (u8, i64);
 type Label<'l, 'a> = &'l mut dyn FnMut(&'a str, &'static str);
+type Labels<'a> = dyn Fn(usize, Label<'_, 'a>) + 'a;
+type WriteRow<'a> = dyn Fn(usize, &mut Vec<u8>) + 'a;
 
 /// A headline that holds for the whole, and lists of rows that may be spread over pages.
 struct Answer<'a> {
@@ -59,7 +61,7 @@ struct Answer<'a> {
     /// Gives a main row's urgency.
     urgency: Box<dyn Fn(usize) -> Urgency + 'a>,
     /// Gives a main row's checks, each with what became of it.
-    labels: Box<dyn Fn(usize, Label<'_, 'a>) + 'a>,
+    labels: Box<Labels<'a>>,
     /// What a later page must be read from: arguments, and then anything else.
     pins: Vec<(&'static str, &'a str)>,
     sources: Vec<&'a str>,
@@ -69,7 +71,7 @@ struct List<'a> {
     name: String,
     brackets: [&'static str; 2],
     len: usize,
-    write_row: Box<dyn Fn(usize, &mut Vec<u8>) + 'a>,
+    write_row: Box<WriteRow<'a>>,
 }
 
 impl<'a> List<'a> {

@@ -36,7 +36,7 @@ pub async fn serve(repository: Result<Arc<Repository>>, max_response_bytes: usiz
         .map(|repository| repository.flights.closing.clone())
         .unwrap_or_default();
     if let Ok(repository) = &repository {
-        repository.suites.workers.prepare_spare(None);
+        repository.suites.workers.prepare_spare();
     }
     match (Handler { repository, max_response_bytes })
         .serve(transport::Stdio::new(closing.clone()))

@@ -10,8 +10,15 @@ use crate::suite::locked;
 
 pub struct Cache<T> {
     capacity: usize,
-    /// The entries, each with its weight in bytes, and the sum of those.
-    state: Mutex<(LruCache<PathBuf, (Stamp, T, usize)>, usize)>,
+    /// The entries, and the sum of their weights.
+    state: Mutex<(LruCache<PathBuf, Entry<T>>, usize)>,
+}
+
+struct Entry<T> {
+    stamp: Stamp,
+    value: T,
+    /// In bytes.
+    weight: usize,
 }
 
 impl<T: Clone> Cache<T> {
@@ -21,7 +28,7 @@ impl<T: Clone> Cache<T> {
 
     pub fn get(&self, path: &Path, stamp: Stamp) -> Option<T> {
         let mut state = locked(&self.state);
-        state.0.get(path).filter(|entry| entry.0 == stamp).map(|entry| entry.1.clone())
+        state.0.get(path).filter(|entry| entry.stamp == stamp).map(|entry| entry.value.clone())
     }
 
     /// `read` gives the value, and its weight if it may be kept. `stamp` was taken before it.
@@ -45,13 +52,12 @@ impl<T: Clone> Cache<T> {
         let (value, weight) = read();
         if let Some(weight) = weight.filter(|_| is_settled).map(|weight| weight + ENTRY) {
             let (entries, total) = &mut *locked(&self.state);
-            *total += weight;
-            *total -=
-                entries.put(path.into(), (stamp, value.clone(), weight)).map_or(0, |old| old.2);
+            let replaced = entries.put(path.into(), Entry { stamp, value: value.clone(), weight });
+            *total = *total + weight - replaced.map_or(0, |old| old.weight);
             while *total > self.capacity
-                && let Some((_, (_, _, weight))) = entries.pop_lru()
+                && let Some((_, oldest)) = entries.pop_lru()
             {
-                *total -= weight;
+                *total -= oldest.weight;
             }
         }
         value

@@ -78,7 +78,7 @@ struct Reader<'a> {
     projected: bool,
     has_responses: bool,
     /// Each name and identity once, with the number of that identity.
-    checks: HashMap<(Cow<'a, str>, Cow<'a, str>), (Arc<Check>, usize)>,
+    checks: HashMap<[Cow<'a, str>; 2], (Arc<Check>, usize)>,
     identities: HashMap<Box<str>, usize>,
     /// By an identity's number: the last list of verdicts that had it, and how often.
     occurrences: Vec<(usize, u32)>,
@@ -303,7 +303,7 @@ impl<'a> Reader<'a> {
     fn check(&mut self, at: usize, name: Cow<'a, str>, id: Cow<'a, str>) -> (Arc<Check>, u32) {
         if !self.previous.get(at).is_some_and(|(check, _)| *check.id == *id && *check.name == *name)
         {
-            let found = self.checks.entry((name, id)).or_insert_with_key(|(name, id)| {
+            let found = self.checks.entry([name, id]).or_insert_with_key(|[name, id]| {
                 let next = self.identities.len();
                 let number = *self.identities.entry((**id).into()).or_insert(next);
                 (Arc::new(Check { name: (**name).into(), id: (**id).into() }), number)

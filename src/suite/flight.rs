@@ -8,12 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use digline_protocol::{Finished, Progress, Reply, Request};
-use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::pool::Engaged;
 use super::worker::{Lost, Worker};
-use super::{Acknowledged, Claim, RunFolder, Suite, Workers, failure, locked};
+use super::{Acknowledged, Claim, Engaged, Suite, failure, locked};
 use crate::refusal::{Refusal, Result, refusal};
 use crate::words::count;
 
@@ -29,11 +28,14 @@ pub struct Flights {
     pub closing: CancellationToken,
 }
 
-/// A worker that has loaded a suite behind the run's wall, and has called nothing yet.
+/// All that a run needs before it may spend.
 pub struct Cleared {
     pub suite: Arc<Suite>,
-    engaged: Engaged,
-    held: (Claim, OwnedSemaphorePermit),
+    /// The worker that loaded `suite`.
+    pub engaged: Engaged,
+    pub paid_for: Acknowledged,
+    pub claim: Claim,
+    pub resumed: bool,
 }
 
 pub struct Flight {
@@ -79,32 +81,19 @@ impl Flights {
         slot
     }
 
-    pub fn clear(
-        &self,
-        workers: &Arc<Workers>,
-        known: &Suite,
-        folder: &RunFolder,
-        claim: Claim,
-        resume: Option<&str>,
-    ) -> Result<Cleared> {
+    pub fn launch(&self, cleared: Cleared, jobs: usize) -> Result<Seat> {
+        let Cleared { suite, mut engaged, paid_for, claim, resumed } = cleared;
         let permit = Arc::clone(&self.permits).try_acquire_owned().map_err(|_| {
             refusal!("{FLIGHTS_AT_ONCE} runs are in flight, the most that one server starts. Call again when one has ended.")
         })?;
-        let (engaged, suite) = workers.load(&known.path, Some(&folder.runs), resume)?;
-        Ok(Cleared { suite: Arc::new(suite), engaged, held: (claim, permit) })
-    }
-
-    pub fn launch(
-        &self,
-        workers: &Arc<Workers>,
-        (Cleared { suite, mut engaged, held }, paid_for): (Cleared, Acknowledged),
-        jobs: usize,
-        resumed: bool,
-    ) -> Result<Seat> {
-        let lifeline = engaged
-            .worker
-            .lifeline()
-            .map_err(|error| refusal!("cannot start the run: {error}."))?;
+        let worker = &engaged.worker;
+        let lifeline =
+            worker.open_wall(&claim.runs).and_then(|()| worker.lifeline()).map_err(|error| {
+                refusal!(
+                    "cannot open {} to the run: {error}. Nothing was spent. Make it writable.",
+                    claim.runs.display()
+                )
+            })?;
         if self.closing.is_cancelled() {
             return Err(refusal!("the client has gone, so the run was not started."));
         }
@@ -117,12 +106,15 @@ impl Flights {
             stopped: AtomicBool::new(false),
             delivered: AtomicBool::new(false),
         });
-        let (followed, workers) = (Arc::clone(&flight), Arc::clone(workers));
+        let followed = Arc::clone(&flight);
         let follow = tokio::task::spawn_blocking(move || {
-            engaged.worker.send(&Request::Measure { calls: paid_for.calls(), jobs });
+            engaged.worker.send(&Request::Measure {
+                calls: paid_for.calls(),
+                jobs,
+                runs: claim.runs.clone(),
+            });
             let outcome = followed.follow(&mut engaged.worker);
-            workers.retire(engaged);
-            drop(held);
+            drop((engaged, claim, permit));
             followed.state.send_modify(|state| state.outcome = Some(outcome));
         });
         let (watched, closing) = (Arc::clone(&flight), self.closing.clone());

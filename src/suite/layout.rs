@@ -29,14 +29,17 @@ pub fn is_safe_name(name: &str) -> bool {
 pub struct RunFolder {
     pub store: PathBuf,
     pub tenant: PathBuf,
-    /// The tenant's runs: what the wall leaves writable.
-    pub runs: PathBuf,
+    /// The tenant's runs: what the wall is opened for.
+    runs: PathBuf,
     /// This suite's runs.
     pub suite: PathBuf,
 }
 
 /// The sole right, among servers, to run one suite.
-pub struct Claim(File);
+pub struct Claim {
+    lock: File,
+    pub(super) runs: PathBuf,
+}
 
 impl RunFolder {
     pub fn of(root: &Path, facts: &Facts) -> Result<Self> {
@@ -105,7 +108,9 @@ impl RunFolder {
         match folder.try_lock() {
             Err(TryLockError::WouldBlock) => Ok(None),
             // Where a file system cannot lock a folder, the journals still show a run in flight.
-            Ok(()) | Err(TryLockError::Error(_)) => Ok(Some(Claim(folder))),
+            Ok(()) | Err(TryLockError::Error(_)) => {
+                Ok(Some(Claim { lock: folder, runs: self.runs.clone() }))
+            }
         }
     }
 }
@@ -113,6 +118,6 @@ impl RunFolder {
 impl Drop for Claim {
     /// Closing is not enough while a worker that is being forked holds a copy.
     fn drop(&mut self) {
-        let _ = self.0.unlock();
+        let _ = self.lock.unlock();
     }
 }

@@ -7,6 +7,7 @@ mod gate;
 mod layout;
 mod path;
 mod pool;
+mod tamper;
 mod wall;
 mod worker;
 
@@ -16,16 +17,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use digline_protocol::{Environment, Facts, Plan, Seen, WatchedFile};
+use digline_protocol::{Environment, Facts, Plan, Purpose, Seen, WatchedFile};
 use lru::LruCache;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
 pub use discover::likely_suites;
 pub use flight::{Cleared, Flight, Flights, Seat};
 pub use gate::{Acknowledged, acknowledge, plan_sentence};
 pub use layout::{Claim, RunFolder, is_safe_name};
 pub use path::SuitePath;
-pub use pool::Workers;
+pub use pool::{Engaged, Workers};
 
 use crate::refusal::{Result, blocking, refusal};
 use crate::runtime::Interpreter;
@@ -119,38 +120,39 @@ impl Suites {
         &self.workers.root
     }
 
-    /// The suite as it is now: from memory if nothing that it depends on has changed.
-    pub async fn open(&self, spec: &str) -> Result<Arc<Suite>> {
+    /// The suite as it is now: from memory if nothing that it depends on has changed. Otherwise
+    /// it is loaded, and if that is to run it, the worker comes too.
+    pub async fn open(
+        &self,
+        spec: &str,
+        purpose: Purpose,
+    ) -> Result<(Arc<Suite>, Option<Engaged>)> {
         let asked = Instant::now();
         let path = SuitePath::new(self.root(), spec)?;
         let entry = Arc::clone(locked(&self.loads).get_or_insert(path.clone(), Arc::default));
         let mut last = entry.lock_owned().await;
-        let kept = match &*last {
+        let opened = match &*last {
             // Calls that queued behind one load share the next.
-            Some((began, result)) if *began > asked => Some(result.clone()?),
-            Some((_, Ok(suite))) => {
-                Some(Arc::clone(suite)).filter(|suite| suite.is_current(&self.workers))
-            }
-            _ => None,
-        };
-        let suite = match kept {
-            Some(suite) => suite,
-            None => {
-                let (permit, workers) = (self.permit().await, Arc::clone(&self.workers));
+            Some((began, result)) if *began > asked => (result.clone()?, None),
+            Some((_, Ok(suite))) if suite.is_current(&self.workers) => (Arc::clone(suite), None),
+            _ => {
+                let (permit, workers) =
+                    (Arc::clone(&self.permits).acquire_owned().await, Arc::clone(&self.workers));
                 blocking(move || {
-                    let _permit = permit;
-                    let began = Instant::now();
-                    last.insert((began, workers.read(&path, None).map(Arc::new))).1.clone()
+                    let (_permit, began) = (permit, Instant::now());
+                    let loaded = workers.load(&path, &purpose);
+                    *last = Some((
+                        began,
+                        loaded.as_ref().map(|(suite, _)| Arc::clone(suite)).map_err(Clone::clone),
+                    ));
+                    loaded.map(|(suite, engaged)| {
+                        (suite, Some(engaged).filter(|_| purpose != Purpose::Read))
+                    })
                 })
                 .await?
             }
         };
-        self.verify(&suite).map(|()| suite)
-    }
-
-    /// To be held while a worker loads.
-    pub async fn permit(&self) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.permits).acquire_owned().await.ok()
+        self.verify(&opened.0).map(|()| opened)
     }
 
     /// For when a later load showed that the facts depend on more than files.

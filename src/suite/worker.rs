@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use digline_protocol::{Reply, Request};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use super::wall::Wall;
+use super::wall::{self, Keys, Wall};
 use crate::refusal::{Result, refusal};
 use crate::runtime::{self, Interpreter};
 
@@ -24,8 +24,8 @@ const GRACE: Duration = Duration::from_secs(2);
 pub struct Worker {
     pub interpreter: Interpreter,
     pub wall: Wall,
-    /// Whether the wall stands. Otherwise the audit hook is the only guard.
-    pub is_walled: bool,
+    /// There if the wall stands. Otherwise the audit hook is the only guard.
+    keys: Option<Keys>,
     child: Child,
     status: Option<ExitStatus>,
     socket: BufReader<UnixStream>,
@@ -51,8 +51,10 @@ impl Worker {
             Ok((command.spawn()?, ours))
         };
         let mut enclosed = interpreter.command();
-        let walled = wall.enclose(&mut enclosed).then(|| spawn(enclosed).ok()).flatten();
-        let is_walled = walled.is_some();
+        let walled = wall.store().and_then(|store| {
+            wall::enclose(store, &mut enclosed).and_then(|()| spawn(enclosed)).ok()
+        });
+        let keys = walled.as_ref().and_then(|(child, _)| Keys::of(child).ok());
         let (child, socket) =
             walled.map_or_else(|| spawn(interpreter.command()), Ok).map_err(|error| {
                 refusal!(
@@ -60,14 +62,15 @@ impl Worker {
                     interpreter.python.display()
                 )
             })?;
-        Ok(Self {
-            interpreter,
-            wall,
-            is_walled,
-            child,
-            status: None,
-            socket: BufReader::new(socket),
-        })
+        Ok(Self { interpreter, wall, keys, child, status: None, socket: BufReader::new(socket) })
+    }
+
+    pub fn is_walled(&self) -> bool {
+        self.keys.is_some()
+    }
+
+    pub fn open_wall(&self, folder: &Path) -> io::Result<()> {
+        self.keys.as_ref().map_or(Ok(()), |keys| keys.open(folder))
     }
 
     /// A worker that cannot be written to shows as lost at the next `receive`.
@@ -89,6 +92,7 @@ impl Worker {
                 _ => return serde_json::from_slice(&line).map_err(|_| Lost::Ended(self.kill())),
             }
             if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                self.kill();
                 return Err(Lost::TimedOut);
             }
         }
@@ -99,9 +103,11 @@ impl Worker {
         self.socket.get_ref().try_clone()
     }
 
-    /// Lets the worker end by itself after its last reply.
+    /// Lets the worker end by itself, then ends whatever it left behind.
     pub fn finish(&mut self) {
+        self.send(&Request::Finish);
         let _ = self.receive(Some(Instant::now() + GRACE));
+        self.kill();
     }
 
     /// Leaves the process unreaped, so that its id stays ours until `kill`.

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use digline_protocol::Plan;
+use digline_protocol::{Plan, Purpose};
 
 use super::Repository;
 use super::run::Args;
 use crate::refusal::{Refusal, Result, refusal};
 use crate::store::{Fault, Journal, Shelf, Summary, Usage};
-use crate::suite::{Acknowledged, Cleared, Flight, Suite, acknowledge};
+use crate::suite::{Cleared, Engaged, Flight, Suite, acknowledge};
 use crate::words::{count, some_of};
 
 /// Clients give up at about a minute.
@@ -18,14 +18,16 @@ const LONG_RUN_SECONDS: f64 = 50.0;
 const SECONDS_PER_CALL: f64 = 1.0;
 const RUNS_SEARCHED: usize = 10;
 
-/// `last` is this server's previous run of the suite.
+/// `engaged` is the worker that loaded `suite`, if that was just now. `last` is this server's
+/// previous run of the suite.
 pub fn clear(
     repository: &Repository,
-    suite: &Suite,
+    suite: Arc<Suite>,
+    engaged: Option<Engaged>,
     last: Option<&Flight>,
     args: &Args,
-) -> Result<(Cleared, Acknowledged)> {
-    let (workers, shelf) = (&repository.suites.workers, repository.store.shelf(suite)?);
+) -> Result<Cleared> {
+    let shelf = repository.store.shelf(&suite)?;
     let journals = shelf.journals();
     refuse_if_in_flight(&journals)?;
     if let Some(Err(Fault::OtherSchema(_))) = shelf.read_baseline() {
@@ -34,14 +36,14 @@ pub fn clear(
         })?;
     }
     let interrupted = journals.first();
-    let (resumed, plan) = match args.resume {
+    let (purpose, plan) = match args.resume {
         Some(true) => {
             let journal = interrupted.ok_or_else(|| {
                 refusal!("this suite has no interrupted run to resume. Call run without resume.")
             })?;
-            (Some(&*journal.key), remainder(repository, suite, journal)?)
+            (Purpose::Resume(journal.key.clone()), remainder(repository, &suite, journal)?)
         }
-        _ => (None, suite.plan()?.clone()),
+        _ => (Purpose::Run, suite.plan()?.clone()),
     };
     let gate = |plan: &Plan| {
         acknowledge(plan, args.acknowledge_calls.as_ref(), repository.limits.max_calls)
@@ -59,7 +61,7 @@ pub fn clear(
         args.resume.is_none() && (is_ours(journal) || (paid_for.is_err() && is_newest(journal)))
     });
     let offer =
-        offer.and_then(|journal| Some((journal, remainder(repository, suite, journal).ok()?)));
+        offer.and_then(|journal| Some((journal, remainder(repository, &suite, journal).ok()?)));
     let paid_for = match offer {
         Some((journal, rest)) => Err(offer_to_resume(
             paid_for.err().filter(|_| !is_ours(&journal)),
@@ -69,29 +71,27 @@ pub fn clear(
         )),
         None => paid_for,
     };
-    let paid_for = paid_for.map_err(|probe| {
-        // The acknowledgement usually comes next.
-        if shelf.folder.runs.is_dir() {
-            workers.prepare_spare(Some(shelf.folder.runs.clone()));
-        }
-        with_forecast(probe, &shelf, &plan, repository.limits.jobs)
-    })?;
+    let paid_for =
+        paid_for.map_err(|probe| with_forecast(probe, &shelf, &plan, repository.limits.jobs))?;
 
     let claim = shelf.folder.claim(&paid_for)?.ok_or_else(|| held_by_another_server(&shelf))?;
-    let cleared = repository.flights.clear(workers, suite, &shelf.folder, claim, resumed)?;
+    let resumed = purpose != Purpose::Run;
+    if let Some(engaged) = engaged.filter(Engaged::has_current_wall) {
+        return Ok(Cleared { suite, engaged, paid_for, claim, resumed });
+    }
     // The count is held to the load that executes, which may differ from the one above.
-    let loaded = &cleared.suite;
-    let is_same =
-        loaded.facts.tenant == suite.facts.tenant && loaded.facts.name == suite.facts.name;
-    let paid_for = match is_same {
-        true => repository.suites.verify(loaded).and_then(|()| gate(loaded.plan()?)),
+    let (loaded, engaged) = repository.suites.workers.load(&suite.path, &purpose)?;
+    let paid_for = match loaded.facts.tenant == suite.facts.tenant
+        && loaded.facts.name == suite.facts.name
+    {
+        true => repository.suites.verify(&loaded).and_then(|()| gate(loaded.plan()?)),
         false => Err(refusal!(
             "{} declared another tenant or name when it was loaded again, so nothing was spent. Call again.",
             suite.path
         )),
     };
     let paid_for = paid_for.inspect_err(|_| repository.suites.forget(&suite.path))?;
-    Ok((cleared, paid_for))
+    Ok(Cleared { suite: loaded, engaged, paid_for, claim, resumed })
 }
 
 fn refuse_if_in_flight(journals: &[Journal]) -> Result<()> {
@@ -127,13 +127,8 @@ fn remainder(
             some_of(modified)
         ));
     }
-    repository
-        .suites
-        .workers
-        .read(&suite.path, Some(key))?
-        .plan()
-        .cloned()
-        .map_err(|refusal| refusal.adding(INSTEAD))
+    let (rest, _) = repository.suites.workers.load(&suite.path, &Purpose::Resume(key.clone()))?;
+    rest.plan().cloned().map_err(|refusal| refusal.adding(INSTEAD))
 }
 
 /// Added to the probe if there is one, and otherwise a refusal with both ways on.

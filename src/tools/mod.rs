@@ -14,7 +14,7 @@ mod run;
 use std::sync::Arc;
 
 use clap::ValueEnum;
-use digline_protocol::Progress;
+use digline_protocol::{Progress, Purpose};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio::sync::{Semaphore, watch};
@@ -27,6 +27,7 @@ use arguments::{Request, schema_of};
 
 /// Reading is bound by processor and memory, so more at once would only be slower.
 const READS_AT_ONCE: usize = 4;
+const DEPARTURES_AT_ONCE: usize = 4;
 
 /// There is no tool that writes a baseline.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -56,6 +57,8 @@ pub struct Repository {
     pub flights: Flights,
     limits: Limits,
     reads: Arc<Semaphore>,
+    /// Calls to `run` that may hold a worker which is not yet in flight.
+    departures: Semaphore,
 }
 
 impl Tool {
@@ -86,6 +89,7 @@ impl Repository {
             flights: Flights::default(),
             limits,
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
+            departures: Semaphore::new(DEPARTURES_AT_ONCE),
         }
     }
 
@@ -110,6 +114,7 @@ impl Repository {
         answer.map_err(|refusal| {
             self.suites
                 .workers
+                .tampering
                 .warning()
                 .iter()
                 .fold(refusal, |refusal, warning| refusal.adding(warning))
@@ -122,7 +127,7 @@ impl Repository {
         answer: fn(A, &Suite, &Shelf<'_>, &Frame) -> Result<Rendered>,
     ) -> Result<Rendered> {
         let arguments = request.parse()?;
-        let suite = self.suites.open(&request.suite).await?;
+        let (suite, _) = self.suites.open(&request.suite, Purpose::Read).await?;
         let (repository, frame) = (Arc::clone(self), self.frame(request));
         let permit = Arc::clone(&self.reads).acquire_owned().await;
         blocking(move || {
@@ -133,7 +138,8 @@ impl Repository {
     }
 
     fn frame(&self, Request { tool, arguments, cursor, .. }: Request) -> Frame {
-        let (budget, warning) = (self.limits.max_response_bytes, self.suites.workers.warning());
+        let (budget, warning) =
+            (self.limits.max_response_bytes, self.suites.workers.tampering.warning());
         Frame { tool: tool.name(), budget, arguments, cursor, warning }
     }
 }

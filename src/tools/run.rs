@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use digline_protocol::{Finished, Progress};
+use digline_protocol::{Finished, Progress, Purpose};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::Instant;
+use tokio_util::either::Either;
 
 use super::{Repository, Request, departure};
 use crate::analysis::compare::compare;
@@ -40,54 +41,7 @@ pub async fn answer(
     let args: Args = request.parse()?;
     let wait = args.wait_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let deadline = wait.and_then(|wait| Instant::now().checked_add(wait));
-    let suite = repository.suites.open(&request.suite).await?;
-    let mut slot = repository.flights.slot(&suite).await;
-    let joined = match slot.as_ref() {
-        // A cursor only ever reads: it cannot start a run.
-        last if request.cursor.is_some() => {
-            let paged = last.filter(|flight| flight.state().key == args.key);
-            Some(
-                paged
-                    .ok_or_else(|| {
-                        refusal!("that run's answer is no longer kept. Call explain with its key.")
-                    })?
-                    .seat(),
-            )
-        }
-        Some(flight) if flight.is_open() => join(flight, &suite, &args)?,
-        _ => None,
-    };
-    let mut seat = match joined {
-        Some(seat) => {
-            drop(slot);
-            seat
-        }
-        None => {
-            let (permit, shared, resumed) = (
-                repository.suites.permit().await,
-                Arc::clone(repository),
-                args.resume == Some(true),
-            );
-            // The slot goes along, so that a cancel cannot free it while a worker is loading.
-            let departed;
-            (slot, departed) = blocking(move || {
-                let _permit = permit;
-                let departed = departure::clear(&shared, &suite, slot.as_deref(), &args)?;
-                Ok((slot, departed))
-            })
-            .await?;
-            let seat = repository.flights.launch(
-                &repository.suites.workers,
-                departed,
-                repository.limits.jobs,
-                resumed,
-            )?;
-            *slot = Some(Arc::clone(&seat.flight));
-            drop(slot);
-            seat
-        }
-    };
-
+    let mut seat = take_seat(repository, &request, args).await?;
     wait_for(&mut seat, deadline, progress).await;
     let flight = Arc::clone(&seat.flight);
     let state = seat.leave();
@@ -101,6 +55,54 @@ pub async fn answer(
             &frame,
         ),
     }
+}
+
+async fn take_seat(repository: &Arc<Repository>, request: &Request, args: Args) -> Result<Seat> {
+    let _permit = repository.departures.acquire().await;
+    let may_start =
+        args.acknowledge_calls.is_some() && args.resume != Some(true) && request.cursor.is_none();
+    let (suite, engaged) = repository
+        .suites
+        .open(&request.suite, if may_start { Purpose::Run } else { Purpose::Read })
+        .await?;
+    let slot = repository.flights.slot(&suite).await;
+    let (shared, is_next_page) = (Arc::clone(repository), request.cursor.is_some());
+    // The slot goes along, so that a cancel cannot free it while a worker is loading.
+    let (mut slot, boarding) = blocking(move || {
+        let last = slot.as_ref();
+        let joined = match last {
+            // A cursor only ever reads: it cannot start a run.
+            _ if is_next_page => {
+                let paged = last.filter(|flight| flight.state().key == args.key);
+                Some(
+                    paged
+                        .ok_or_else(|| {
+                            refusal!(
+                                "that run's answer is no longer kept. Call explain with its key."
+                            )
+                        })?
+                        .seat(),
+                )
+            }
+            Some(flight) if flight.is_open() => join(flight, &suite, &args)?,
+            _ => None,
+        };
+        let boarding = match joined {
+            Some(seat) => Either::Left(seat),
+            None => {
+                Either::Right(departure::clear(&shared, suite, engaged, slot.as_deref(), &args)?)
+            }
+        };
+        Ok((slot, boarding))
+    })
+    .await?;
+    // Not in the blocking part, which a cancel does not stop.
+    let seat = match boarding {
+        Either::Left(joined) => joined,
+        Either::Right(cleared) => repository.flights.launch(cleared, repository.limits.jobs)?,
+    };
+    *slot = Some(Arc::clone(&seat.flight));
+    Ok(seat)
 }
 
 /// `None` if the run has ended and its result no longer describes this suite.

@@ -62,7 +62,9 @@ fn a_suite_cleans_up_after_itself() {
         "import atexit\natexit.register(note, 'exits')\nlog = open('../log', 'a')",
         "on_call=lambda _: log.write('x')",
     );
-    project.serve(&[]).run(3);
+    let mut server = project.serve(&[]);
+    server.read("list_runs");
+    server.run(3);
     assert_eq!((project.read("../exits").len(), project.read("../log")), (2, "xxx".into()));
 }
 

@@ -72,7 +72,8 @@ fn no_way_of_stopping_starts_another_call_and_the_rest_can_be_resumed() {
             drop(succeed(Command::new("kill").args([name, &server.child.id().to_string()])))
         }
     };
-    let ways: [&dyn Fn(&mut Server, u64); 4] = [
+    type Way<'a> = &'a dyn Fn(&mut Server, u64);
+    let ways: [Way<'_>; 4] = [
         &Server::cancel,
         &|server, _| drop(server.child.stdin.take()),
         &signal("-INT"),

@@ -147,7 +147,9 @@ fn runs_are_writable_only_during_an_acknowledged_run() {
         .refused(&["tried to change .digline at suite.py:2"]);
     if has_namespaces() {
         project.suite("os.system('touch .digline/acme/runs/qa/forged.json')", "");
-        assert_eq!(project.serve(&[]).read("list_runs")["unreadable"], 0);
+        let mut server = project.serve(&[]);
+        server.call("run", json!({"acknowledge_calls": 3})).answer();
+        assert_eq!(server.read("list_runs")["unreadable"], 0);
     }
 }
 

@@ -110,6 +110,18 @@ fn lost_and_truncated_files_are_put_back() {
 }
 
 #[test]
+fn files_that_no_failed_import_reveals_are_put_back() {
+    let project = Project::new("on_call=lambda case: __import__('jmespath')");
+    let packages = unpack(&project).join("lib/python3.13/site-packages");
+    fs::remove_dir_all(packages.join("jmespath")).unwrap();
+    succeed(first_use(&project).args(["call", "run", "suite=suite.py", "acknowledge_calls=3"]));
+
+    project.suite("import botocore.session as aws; aws.Session().get_data('endpoints')", "");
+    fs::remove_file(packages.join("botocore/data/endpoints.json")).unwrap();
+    succeed(first_use(&project).args(LIST_RUNS));
+}
+
+#[test]
 fn cache_that_is_deleted_under_a_running_server_comes_back() {
     let project = Project::new("");
     let mut server = Server::start(&mut first_use(&project));
