@@ -33,7 +33,8 @@ fn main() -> std::io::Result<()> {
         eprintln!("{}", refusal.message);
         call::REFUSED
     });
-    // Dropping the runtime would wait for blocked threads. Workers end when their sockets close.
+    // A worker gets a moment to clean up after its run. Any that is left ends when its socket closes.
+    runtime.shutdown_timeout(suite::GRACE);
     process::exit(exit_code.into())
 }
 

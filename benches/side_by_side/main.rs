@@ -135,7 +135,7 @@ fn measure(size: &Size) {
     let floors = Floors::measure(&store);
     let start = |side| Peer::start(command(side, &store.root, &WHOLE));
     let megabytes =
-        store.runs.iter().map(|run| run.metadata().unwrap().len()).sum::<u64>() / 1_000_000;
+        store.runs.iter().map(|run| run.metadata().unwrap().len()).sum::<u64>().div_ceil(1_000_000);
     let responses = if size.responses { ", with responses" } else { "" };
     println!(
         "\n### {}: {} cases, {} runs{responses} ({megabytes} MB)\n",

@@ -81,6 +81,11 @@ pub fn resident(process: u32) -> f64 {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
     let children: String =
         threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
-    own.unwrap_or(0.0) * 1024.0
-        + children.split_whitespace().flat_map(str::parse).map(resident).sum::<f64>()
+    // Between fork and exec, a child only shows its parent's pages again.
+    let command = |process: u32| fs::read(format!("/proc/{process}/cmdline")).ok();
+    let started = children
+        .split_whitespace()
+        .flat_map(str::parse)
+        .filter(|child| command(*child) != command(process));
+    own.unwrap_or(0.0) * 1024.0 + started.map(resident).sum::<f64>()
 }

@@ -18,13 +18,15 @@ pub fn commit(root: PathBuf) -> JoinHandle<Option<String>> {
     })
 }
 
-pub fn warn_unless_ignored(root: &Path, runs: &Path) {
-    let checked = git(root, &["check-ignore", "-q", &runs.join("run").to_string_lossy()]);
-    if checked.is_some_and(|checked| checked.status.code() == Some(1)) {
-        eprintln!(
-            "digline-mcp: git does not ignore stored runs, which hold payload. Add `*/runs/` to .digline/.gitignore."
-        );
-    }
+pub fn warn_unless_ignored(root: PathBuf, runs: PathBuf) -> JoinHandle<()> {
+    thread::spawn(move || {
+        let checked = git(&root, &["check-ignore", "-q", &runs.join("run").to_string_lossy()]);
+        if checked.is_some_and(|checked| checked.status.code() == Some(1)) {
+            eprintln!(
+                "digline-mcp: git does not ignore stored runs, which hold payload. Add `*/runs/` to .digline/.gitignore."
+            );
+        }
+    })
 }
 
 fn git(root: &Path, arguments: &[&str]) -> Option<Output> {

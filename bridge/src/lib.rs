@@ -64,12 +64,13 @@ fn load_and_measure(py: Python<'_>, link: &Link, request: &Load) -> PyResult<boo
     link.send(&Reply::Loaded(Box::new(facts)));
     let Some(launch) = launch else { return Ok(false) };
     let Some(Request::Measure { calls, jobs, runs }) = link.receive(py) else { return Ok(false) };
-    git::warn_unless_ignored(&request.root, &runs);
+    let warning = git::warn_unless_ignored(request.root.clone(), runs.clone());
     audit::allow_writes(runs);
     link.send(&match measure::run(&loaded, &launch, link, calls, jobs) {
         Ok(finished) => Reply::Finished(finished),
         Err(error) => Reply::Failed(Stop::from(error).into_failure(py, &loaded.names())),
     });
+    let _ = warning.join();
     Ok(true)
 }
 

@@ -13,3 +13,7 @@ pub fn prefix() -> Result<PathBuf, RuntimeError> {
 pub fn repair() -> Result<bool, RuntimeError> {
     Ok(false)
 }
+
+pub fn may_have_lost_files() -> bool {
+    false
+}

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 pub use cache::bridge;
 pub use error::RuntimeError;
 pub use interpreter::{Interpreter, Origin, choose};
+pub use pinned::may_have_lost_files;
 
 /// The folder that holds the pinned runtime's `python` and `digline`, checked file by file.
 pub fn pinned_bin() -> Result<PathBuf, RuntimeError> {

@@ -114,8 +114,11 @@ impl Flights {
                 runs: claim.runs.clone(),
             });
             let outcome = followed.follow(&mut engaged.worker);
-            drop((engaged, claim, permit));
+            // Python's shutdown is waited for only if it could still change the answer.
+            let leaving = (outcome.is_ok() && engaged.is_confined()).then_some(engaged);
+            drop(claim);
             followed.state.send_modify(|state| state.outcome = Some(outcome));
+            drop((leaving, permit));
         });
         let (watched, closing) = (Arc::clone(&flight), self.closing.clone());
         tokio::spawn(async move {

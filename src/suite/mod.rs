@@ -27,6 +27,7 @@ pub use gate::{Acknowledged, acknowledge, plan_sentence};
 pub use layout::{Claim, RunFolder, is_safe_name};
 pub use path::SuitePath;
 pub use pool::{Engaged, Workers};
+pub use worker::GRACE;
 
 use crate::refusal::{Result, blocking, refusal};
 use crate::runtime::Interpreter;

@@ -37,12 +37,17 @@ impl Engaged {
     pub fn has_current_wall(&self) -> bool {
         self.worker.wall == Wall::around(&self.workers.root)
     }
+
+    /// Whether the wall keeps it from the baselines.
+    pub(super) fn is_confined(&self) -> bool {
+        self.worker.is_walled() && self.has_current_wall()
+    }
 }
 
 impl Drop for Engaged {
     fn drop(&mut self) {
         self.worker.finish();
-        if !(self.worker.is_walled() && self.has_current_wall()) {
+        if !self.is_confined() {
             self.workers.tampering.note_changes_since(&self.committed);
         }
         self.workers.prepare_spare();
@@ -82,7 +87,10 @@ impl Workers {
             purpose: purpose.clone(),
         }));
         // A provider imports its SDK at the first call, where a lost file is only an errored case.
-        let mut is_repaired = *purpose != Purpose::Read && repaired(&interpreter)?;
+        let mut is_repaired = *purpose != Purpose::Read
+            && interpreter.origin == Origin::Pinned
+            && runtime::may_have_lost_files()
+            && repaired(&interpreter)?;
         let reply = engaged.worker.receive(self.deadline());
         is_repaired |= matches!(reply, Ok(Reply::Failed(_))) && repaired(&interpreter)?;
         let subject = format!("{path} failed to load");

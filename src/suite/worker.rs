@@ -19,7 +19,7 @@ use crate::runtime::{self, Interpreter};
 const BOOTSTRAP: &str = include_str!("bootstrap.py");
 const LONGEST_REPLY: u64 = 256 << 20;
 /// How long project code gets to clean up after the worker's last reply.
-const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Worker {
     pub interpreter: Interpreter,

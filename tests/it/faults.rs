@@ -65,7 +65,9 @@ fn a_suite_cleans_up_after_itself() {
     let mut server = project.serve(&[]);
     server.read("list_runs");
     server.run(3);
-    assert_eq!((project.read("../exits").len(), project.read("../log")), (2, "xxx".into()));
+    wait_until("the run's worker has flushed its files", || project.read("../log") == "xxx");
+    project.call("run", &["acknowledge_calls=3"]);
+    assert_eq!((project.read("../exits").len(), project.read("../log")), (3, "xxxxxx".into()));
 }
 
 #[test]

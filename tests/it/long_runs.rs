@@ -173,8 +173,12 @@ fn a_first_run_in_a_clean_checkout_records_its_commit_and_can_be_resumed() {
     release(&project);
     server.call("run", json!({"resume": true, "acknowledge_calls": 6})).answer();
     assert_eq!(server.read("get_run")["git_commit"], git("rev-parse HEAD").trim());
-    project.write("notes.md", "");
+    assert!(!project.read("../stderr").contains("git does not ignore"));
+    project.write(".digline/.gitignore", "");
     server.run(10);
+    wait_until("the server has warned", || {
+        project.read("../stderr").contains("git does not ignore")
+    });
     assert_eq!(
         server.read("get_run")["git_commit"],
         format!("{}-dirty", git("rev-parse HEAD").trim())
