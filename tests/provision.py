@@ -39,7 +39,7 @@ async def install_from_conda_forge(into, *specs):
 
 def installer():
     run(sys.executable, "-m", "venv", HERE)
-    run(HERE / "bin/python", "-m", "pip", "--quiet", "install", "uv", "py-rattler")
+    run(HERE / "bin/python", "-m", "pip", "--quiet", "install", "uv==0.14.0", "py-rattler==0.30.0")
 
 
 def reference():
@@ -79,10 +79,6 @@ def node():
     packages = ["@modelcontextprotocol/sdk@1", "@modelcontextprotocol/inspector@2.19.0"]
     npm = [HERE / "bin/node", HERE / "bin/npm", "install", "--silent", "--ignore-scripts"]
     run(*npm, "--prefix", HERE / "clients", *packages)
-
-
-def linters():
-    environment(DIGLINE, "ruff", "mypy")
 
 
 if NAME == "--conda":

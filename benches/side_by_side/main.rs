@@ -62,13 +62,15 @@ fn timed(mut work: impl FnMut()) -> f64 {
     )
 }
 
-/// Each side's median over nine turns, or over fewer where they are slow. Ours first.
+/// Each side's median over nine turns, or over as many as begin within its ten seconds. Ours first.
 fn in_turns(mut turn: impl FnMut(Side) -> f64) -> [f64; 2] {
-    let (began, mut seconds) = (Instant::now(), [Vec::new(), Vec::new()]);
-    while seconds[0].len() < 9 && began.elapsed() < Duration::from_secs(20) {
-        for side in [Side::Reference, Side::Ours] {
+    let (mut seconds, mut used) = ([Vec::new(), Vec::new()], [Duration::ZERO; 2]);
+    for side in [Side::Reference, Side::Ours].repeat(9) {
+        if used[side as usize] < Duration::from_secs(10) {
             pause();
+            let began = Instant::now();
             seconds[side as usize].push(turn(side));
+            used[side as usize] += began.elapsed();
         }
     }
     seconds.map(median)
@@ -107,7 +109,7 @@ impl Floors {
             timed(|| files.iter().for_each(|file| drop(fs::read::<&std::path::PathBuf>(file))))
         };
         let through_pipe =
-            || drop(succeed(Command::new("head").args(["-c", "50000000", "/dev/zero"])));
+            || drop(succeed(Command::new("sh").args(["-c", "head -c 50000000 /dev/zero | wc -c"])));
         Self {
             process: timed(|| drop(succeed(&mut Command::new("true")))),
             import: timed(|| {

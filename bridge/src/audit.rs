@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 use rustix::fs::OFlags;
 
-use crate::environment;
+use crate::{environment, text};
 
 pub const STORE_REFUSAL: &str = "digline-mcp keeps .digline read-only to project code";
 
@@ -57,7 +57,7 @@ pub fn install(py: Python<'_>, request: &Load) -> PyResult<()> {
 }
 
 pub fn allow_writes(runs: PathBuf) {
-    PERIMETER.get().map(|perimeter| perimeter.writable.set(runs));
+    PERIMETER.get().map(|perimeter| perimeter.writable.set(resolve(&runs)));
 }
 
 #[pyfunction]
@@ -66,11 +66,16 @@ fn hook(event: &str, arguments: &Bound<'_, PyTuple>) -> PyResult<()> {
     let entry = |index, folder| path(index, folder).map(|path| resolve_parent(&path));
     let content = |index, folder| path(index, folder).map(|path| resolve(&path));
     match event {
+        "open" | "os.mkdir"
+            if path(0, None).is_some_and(|path| is_project_bytecode(arguments.py(), &path)) =>
+        {
+            Err(PyPermissionError::new_err("digline-mcp loads project code from source"))
+        }
         "open" => {
             let flags = arguments.get_item(2)?.extract::<i64>().unwrap_or(0);
             path(0, None).map_or(Ok(()), |path| open(path, OFlags::from_bits_retain(flags as _)))
         }
-        "os.mkdir" if path(0, None).is_some_and(|path| is_project_bytecode(&path)) => no_bytecode(),
+
         "os.mkdir" => guard(entry(0, Some(2))),
         "os.remove" | "os.rmdir" | "shutil.rmtree" => guard_removal(entry(0, Some(1))),
         "os.rename" => guard_removal(entry(0, Some(2))).and(guard_removal(entry(1, Some(3)))),
@@ -116,9 +121,6 @@ fn path_argument(
 }
 
 fn open(path: PathBuf, flags: OFlags) -> PyResult<()> {
-    if is_project_bytecode(&path) {
-        return no_bytecode();
-    }
     if flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC) {
         let resolved = resolve(&path);
         guard(Some(resolved.clone()))?;
@@ -135,13 +137,18 @@ fn open(path: PathBuf, flags: OFlags) -> PyResult<()> {
 
 /// Python trusts bytecode whose source has the same size and time. When it cannot open the
 /// bytecode, it compiles the source.
-fn is_project_bytecode(path: &Path) -> bool {
+fn is_project_bytecode(py: Python<'_>, path: &Path) -> bool {
+    let caller = || {
+        text(
+            &py.import("sys")?
+                .call_method0("_getframe")?
+                .getattr("f_code")?
+                .getattr("co_filename")?,
+        )
+    };
     path.iter().rev().take(2).any(|part| part == "__pycache__")
         && environment::within(path).is_none()
-}
-
-fn no_bytecode() -> PyResult<()> {
-    Err(PyPermissionError::new_err("digline-mcp loads project code from source"))
+        && caller().is_ok_and(|file| file.contains("importlib"))
 }
 
 fn guard(path: Option<PathBuf>) -> PyResult<()> {

@@ -8,10 +8,10 @@ use pyo3::prelude::*;
 
 use crate::{failure, text};
 
-/// The `site-packages` folders, then the standard library's.
+/// The `site-packages` folders, the standard library's, then the installation's own.
 static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
-/// The path from its `site-packages` or standard library folder, if it is in one.
+/// The path from the environment's folder that holds it, if one does.
 pub fn within(path: &Path) -> Option<&Path> {
     FOLDERS.get()?.iter().find_map(|folder| path.strip_prefix(folder).ok())
 }
@@ -25,7 +25,13 @@ pub fn import_digline(py: Python<'_>) -> PyResult<Reply> {
     let packages = folders.iter().cloned().map(Seen::now).collect();
     let os_module: PathBuf = py.import("os")?.getattr("__file__")?.extract()?;
     folders.extend(os_module.parent().map(Path::to_path_buf));
-    FOLDERS.get_or_init(|| folders);
+    for prefix in ["prefix", "base_prefix"] {
+        let prefix: PathBuf = py.import("sys")?.getattr(prefix)?.extract()?;
+        // A project may lie under /usr, as its Python does.
+        folders.extend((!std::env::current_dir()?.starts_with(&prefix)).then_some(prefix));
+    }
+    let resolved: Vec<PathBuf> = folders.iter().flat_map(|folder| folder.canonicalize()).collect();
+    FOLDERS.get_or_init(|| [folders, resolved].concat());
 
     // Imports make no garbage worth collecting, now or in any later pass.
     let gc = py.import("gc")?;

@@ -46,7 +46,7 @@ pub fn finished(
     if let Some(usage) = &mut usage {
         (usage.target.spent_usd, usage.judge.spent_usd) = (finished.target_usd, finished.judge_usd);
     }
-    let modified = suite.modified_since(&run.about.created_at, |path| run.digest_of(path));
+    let modified = suite.changed_since_load();
     let mut head = match &comparison {
         Ok(Some(comparison)) => json!({
             "exit_code": comparison.exit_code(),
@@ -70,6 +70,7 @@ pub fn finished(
         "tenant": run.about.tenant,
         "suite": run.about.suite,
         "sentence": plan_sentence(plan),
+        "modified_since_run": modified,
         "resumed": flight.resumed,
         "reused": plan.reused,
         "notes": notes(plan),

@@ -3,13 +3,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 
-use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::config::StoredConfig;
+use super::metadata::Metadata;
 use super::run::{Artifact, Band, ErrorKind, Status};
 
 /// For a field that may be left out, and may not be null unless `T` allows it.
@@ -224,37 +224,5 @@ impl TryFrom<StoredResponse> for Response {
             && stored.usage.as_ref().is_none_or(Tokens::add_up)
             && stored.tool_calls.iter().flatten().all(ToolCall::is_valid);
         valid.then_some(Self { withheld: stored.withheld }).ok_or("invalid response")
-    }
-}
-
-/// An object whose values stay unparsed until something asks for one.
-#[derive(Default)]
-pub struct Metadata<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
-
-impl<'de: 'a, 'a> Deserialize<'de> for Metadata<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-        struct Entries;
-        impl<'de> Visitor<'de> for Entries {
-            type Value = Metadata<'de>;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de, Error: Error>>(
-                self,
-                mut map: A,
-            ) -> Result<Self::Value, A::Error> {
-                let mut entries = Vec::new();
-                while let Some((Key(key), value)) = map.next_entry()? {
-                    entries.push((key, value));
-                }
-                Ok(Metadata(entries))
-            }
-        }
-        deserializer.deserialize_map(Entries)
     }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use digline_protocol::SCHEMA_VERSION;
 
-use super::is_key;
+use super::key::is_key;
 use crate::words::{BYTE_ORDER_MARK, how_it_was_saved};
 
 const LARGEST_FILE: u64 = 512 << 20;

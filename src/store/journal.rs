@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, test_kill_process};
 use serde::Deserialize;
 
-use super::is_key;
+use super::key::is_key;
 
 const LONGEST_HEADER: u64 = 16 << 20;
 /// Another machine's process cannot be asked, so its run counts as in flight while it writes.

@@ -6,7 +6,9 @@ mod document;
 mod file;
 mod history;
 mod journal;
+mod key;
 mod latest;
+mod metadata;
 mod parse;
 mod projection;
 pub mod register;
@@ -32,6 +34,7 @@ use crate::refusal::{Refusal, Result, refusal};
 use crate::suite::{RunFolder, Suite, is_safe_name};
 use crate::words::nearest;
 use cache::Cache;
+use key::is_key;
 use register::Register;
 
 type Read<T> = Result<Arc<T>, Fault>;
@@ -274,30 +277,6 @@ fn weighed<T>(read: Result<T, Fault>, weigh: impl Fn(&T) -> usize) -> (Read<T>, 
 
 fn ensure(holds: bool, broken_rule: &'static str) -> Result<(), &'static str> {
     holds.then_some(()).ok_or(broken_rule)
-}
-
-pub fn key_of(created_at: &str, config_hash: &str) -> String {
-    let parts: Vec<&str> = created_at
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|part| !part.is_empty())
-        .collect();
-    format!("{}-{config_hash}", parts.join("-"))
-}
-
-/// Whether a name has the form that digline gives its keys: a date, maybe a time, and a digest.
-fn is_key(name: &str) -> bool {
-    let Some((moment, _)) = name.rsplit_once('-').filter(|(_, hash)| is_digest(hash)) else {
-        return false;
-    };
-    let (date, time) = moment.split_once('T').unwrap_or((moment, ""));
-    let is_numeric = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-    date.split('-').map(str::len).eq([4, 2, 2])
-        && is_numeric(date)
-        && is_numeric(time.strip_suffix('Z').unwrap_or(time))
-}
-
-fn is_digest(text: &str) -> bool {
-    text.len() == 16 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 /// Python's `round(value, 6)`, the precision of everything stored.

@@ -2,17 +2,18 @@
 //! Errors give positions and rules, never values.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use digline_protocol::{Disclosure, SCHEMA_VERSION};
 use serde_json::error::Category;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
-use super::document::{Document, Header, Metadata, StoredBill, StoredCase, StoredVerdict};
-use super::run::{About, Bill, Case, Check, Counts, Run, Status, Usage, Verdict};
-use super::{Fault, ensure, key_of, projection, round6};
+use super::document::{Document, Header, StoredBill, StoredCase, StoredVerdict};
+use super::key::key_of;
+use super::metadata::{counts, disclosed};
+use super::run::{About, Bill, Case, Check, Run, Status, Usage, Verdict};
+use super::{Fault, ensure, projection, round6};
 use crate::words::how_it_was_saved;
 
 type Checked<T> = Result<T, &'static str>;
@@ -317,49 +318,6 @@ impl<'a> Reader<'a> {
         let occurrence = if list == self.lists_read { seen } else { 0 };
         self.occurrences[*number] = (self.lists_read, occurrence + 1);
         (Arc::clone(check), occurrence)
-    }
-}
-
-fn disclosed(metadata: &Metadata<'_>, allowed: &BTreeSet<String>) -> Checked<Map<String, Value>> {
-    let mut values = Map::new();
-    for (key, raw) in metadata.0.iter().filter(|(key, _)| allowed.contains(&**key)) {
-        let value = serde_json::from_str(raw.get())
-            .map_err(|_| "disclosed metadata is nested more than 127 deep")?;
-        values.insert(key.to_string(), value);
-    }
-    Ok(values)
-}
-
-fn counts(metadata: &Metadata<'_>, status: Status) -> Counts {
-    const CELLS: [&str; 4] = ["true_positive", "false_positive", "true_negative", "false_negative"];
-    const EXCLUDED: [&str; 5] = [
-        "errored_excluded",
-        "suspended_excluded",
-        "unlabelled_excluded",
-        "canary_excluded",
-        "calibration_excluded",
-    ];
-    let raw =
-        |name: &str| metadata.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.get());
-    let whole = |name: &str| raw(name)?.parse::<i64>().ok();
-    let is_marked = |name| status == Status::Error && raw(name) == Some("true");
-    let cases = whole("considered").filter(|&considered| {
-        let cells = CELLS.iter().try_fold(0_i64, |sum, cell| sum.checked_add(whole(cell)?));
-        considered >= 0 && cells.is_none_or(|cells| cells == considered)
-    });
-    let shown = |considered| {
-        let mut excluded = EXCLUDED.iter().filter_map(|name| whole(name));
-        excluded
-            .try_fold(considered, |sum: i64, count| sum.checked_add(count).filter(|_| count >= 0))
-    };
-    Counts {
-        samples: whole("samples"),
-        several_claims: raw("claims_total")
-            .and_then(|claims| claims.parse::<f64>().ok())
-            .map(|claims| claims >= 2.0),
-        cases: cases.map(|considered| (considered, shown(considered))),
-        unreconciled: is_marked("unreconciled"),
-        misnamed: is_marked("misnamed"),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use regex_lite::Regex;
 
-use super::is_key;
+use super::key::{is_digest, is_key};
 use super::run::{Run, split_group};
 
 const TIME: &str = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?(Z|[+-]\d\d:?\d\d)?$";
@@ -38,7 +38,7 @@ pub fn holds(run: &Run, resumed_at: &[String]) -> bool {
         && about.rejudged_from.as_deref().is_none_or(|key| key.is_empty() || is_key(key))
         && run.artifacts.values().all(|artifact| artifact.withheld)
         && names.all(is_token)
-        && digests.all(super::is_digest)
+        && digests.all(is_digest)
 }
 
 fn is_token(text: &str) -> bool {

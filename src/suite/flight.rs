@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use digline_protocol::{Finished, Progress, Reply, Request};
 use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
@@ -46,7 +47,8 @@ pub struct Flight {
     lifeline: UnixStream,
     seats: AtomicUsize,
     stopped: AtomicBool,
-    delivered: AtomicBool,
+    /// When a call was first given the outcome.
+    delivered: OnceLock<Instant>,
 }
 
 #[derive(Clone, Default)]
@@ -104,7 +106,7 @@ impl Flights {
             lifeline,
             seats: AtomicUsize::new(0),
             stopped: AtomicBool::new(false),
-            delivered: AtomicBool::new(false),
+            delivered: OnceLock::new(),
         });
         let followed = Arc::clone(&flight);
         let follow = tokio::task::spawn_blocking(move || {
@@ -135,11 +137,11 @@ impl Flight {
         self.state.borrow().clone()
     }
 
-    /// Whether it is in flight, or ended by itself with no call there to hear of it.
-    pub fn is_open(&self) -> bool {
+    /// Whether a call that `arrived` then can mean this run: nobody had yet been told of its end.
+    pub fn is_open(&self, arrived: Instant) -> bool {
         match self.state.borrow().outcome {
             Some(Err(_)) if self.stopped.load(SeqCst) => false,
-            _ => !self.delivered.load(SeqCst),
+            _ => self.delivered.get().is_none_or(|delivered| *delivered > arrived),
         }
     }
 
@@ -198,7 +200,9 @@ impl Seat {
     pub fn leave(mut self) -> State {
         self.stops_run = false;
         let state = self.flight.state();
-        self.flight.delivered.fetch_or(state.outcome.is_some(), SeqCst);
+        if state.outcome.is_some() {
+            self.flight.delivered.get_or_init(Instant::now);
+        }
         state
     }
 }

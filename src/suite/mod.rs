@@ -56,7 +56,7 @@ impl Suite {
     }
 
     /// The watched files that are no longer as this load read them.
-    pub fn changed_since_load(&self) -> Vec<&str> {
+    pub fn changed_since_load(&self) -> BTreeSet<&str> {
         let changed = self.sources().filter(|file| !file.seen.is_unchanged());
         changed.map(|file| file.name.as_str()).collect()
     }

@@ -6,17 +6,12 @@ use std::time::Duration;
 use digline_protocol::{Plan, Purpose};
 
 use super::Repository;
+use super::forecast::with_forecast;
 use super::run::Args;
 use crate::refusal::{Refusal, Result, refusal};
-use crate::store::{Fault, Journal, Shelf, Summary, Usage};
+use crate::store::{Fault, Journal, Shelf};
 use crate::suite::{Cleared, Engaged, Flight, Suite, acknowledge};
 use crate::words::{count, some_of};
-
-/// Clients give up at about a minute.
-const LONG_RUN_SECONDS: f64 = 50.0;
-/// With no earlier run to go by.
-const SECONDS_PER_CALL: f64 = 1.0;
-const RUNS_SEARCHED: usize = 10;
 
 /// `engaged` is the worker that loaded `suite`, if that was just now. `last` is this server's
 /// previous run of the suite.
@@ -150,38 +145,4 @@ fn offer_to_resume(
             .with("judge_calls", whole.judge_calls),
     };
     refusal.with("resumable_key", key.as_str()).with("remaining_calls", left)
-}
-
-/// What the last run of the same configuration and size cost, and how long this one may take.
-fn with_forecast(mut probe: Refusal, shelf: &Shelf<'_>, plan: &Plan, jobs: usize) -> Refusal {
-    let all_calls = (plan.cases + plan.reused).saturating_mul(plan.samples);
-    let is_comparable = |run: &Arc<Summary>| {
-        let calls = run.about.usage.as_ref().map_or(0, |usage| usage.target.calls);
-        calls > 0 && (plan.reused > 0 || calls == all_calls)
-    };
-    let listing = shelf.listing().unwrap_or_default();
-    let same_rules = listing.keyed.iter().rev().filter(|key| key.ends_with(&plan.config_hash));
-    let last = same_rules
-        .take(RUNS_SEARCHED)
-        .find_map(|key| shelf.summarise([key].into_iter()).runs.pop().filter(is_comparable));
-
-    if let Some(cost) =
-        last.as_ref().and_then(|run| run.about.usage.as_ref()).and_then(Usage::cost_usd)
-    {
-        probe = probe
-            .adding(&format!("The last comparable run cost {cost} USD."))
-            .with("last_cost_usd", cost);
-    }
-    let took = last.and_then(|run| {
-        let began = run.about.created_at.parse::<jiff::Timestamp>().ok()?.as_nanosecond();
-        Some(
-            (i128::from(run.written) - began) as f64 / 1e9 * plan.target_calls() as f64
-                / run.about.usage.as_ref()?.target.calls as f64,
-        )
-    });
-    let guess = (plan.target_calls() + plan.judge_calls) as f64 * SECONDS_PER_CALL / jobs as f64;
-    if took.unwrap_or(guess) > LONG_RUN_SECONDS {
-        probe = probe.adding("It may outlast your client's timeout: add wait_seconds=45, and repeat the call until it has finished.");
-    }
-    probe
 }

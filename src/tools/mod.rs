@@ -5,6 +5,7 @@ mod compare;
 mod departure;
 mod diff;
 mod explain;
+mod forecast;
 mod get_baseline;
 mod get_run;
 mod list_runs;

@@ -58,6 +58,7 @@ pub async fn answer(
 }
 
 async fn take_seat(repository: &Arc<Repository>, request: &Request, args: Args) -> Result<Seat> {
+    let arrived = std::time::Instant::now();
     let _permit = repository.departures.acquire().await;
     let may_start =
         args.acknowledge_calls.is_some() && args.resume != Some(true) && request.cursor.is_none();
@@ -69,22 +70,13 @@ async fn take_seat(repository: &Arc<Repository>, request: &Request, args: Args) 
     let (shared, is_next_page) = (Arc::clone(repository), request.cursor.is_some());
     // The slot goes along, so that a cancel cannot free it while a worker is loading.
     let (mut slot, boarding) = blocking(move || {
-        let last = slot.as_ref();
-        let joined = match last {
+        let joined = match slot.as_ref() {
             // A cursor only ever reads: it cannot start a run.
+            Some(flight) if is_next_page && flight.state().key == args.key => Some(flight.seat()),
             _ if is_next_page => {
-                let paged = last.filter(|flight| flight.state().key == args.key);
-                Some(
-                    paged
-                        .ok_or_else(|| {
-                            refusal!(
-                                "that run's answer is no longer kept. Call explain with its key."
-                            )
-                        })?
-                        .seat(),
-                )
+                return Err(refusal!("that answer is no longer kept. Call explain with its key."));
             }
-            Some(flight) if flight.is_open() => join(flight, &suite, &args)?,
+            Some(flight) if flight.is_open(arrived) => join(flight, &suite, &args)?,
             _ => None,
         };
         let boarding = match joined {

@@ -16,7 +16,8 @@ const FATAL: [(&str, &str); 5] = [
     ("os.closerange(3, 99), time.sleep(0.2), os._exit(5)", "ended without an answer"),
 ];
 
-const HARMLESS: [&str; 7] = [
+const HARMLESS: [&str; 8] = [
+    "os.makedirs(ROOT / '__pycache__', exist_ok=True), (ROOT / '__pycache__/own.pyc').write_text('')",
     "os.write(1, b'{\"id\": 1}\\n'), print('noise' * 100_000)",
     "os.close(1) if not os.environ.get('CLOSED') else None, os.environ.update(CLOSED='1')",
     "sys.stdin.read(), os.read(0, 9)",

@@ -238,6 +238,23 @@ fn calls_and_servers_that_start_together_pay_once() {
 }
 
 #[test]
+fn a_call_that_is_still_loading_when_the_run_ends_does_not_pay_again() {
+    let project = Project::with_baseline("");
+    // Starting a process makes every call load the suite, and the second load outlasts the run.
+    let slow_again =
+        "note('loads')\nos.system('sleep 2' if (ROOT.parent / 'calls').read_text() else 'true')";
+    project.suite(slow_again, "on_call=hold(after=1)");
+    let mut server = project.serve(&[]);
+    let first = server.send("run", json!({"acknowledge_calls": 3}));
+    project.wait_for_calls(2);
+    let second = server.send("run", json!({"acknowledge_calls": 3}));
+    wait_until("the second call is loading", || project.read("../loads").len() == 2);
+    release(&project);
+    assert_eq!(server.reply(first).answer()["key"], server.reply(second).answer()["key"]);
+    assert_eq!(project.calls(), 3);
+}
+
+#[test]
 fn wait_seconds_returns_early_and_a_repeat_collects_once() {
     let project = Project::new(HELD);
     let mut server = project.serve(&[]);
@@ -277,6 +294,16 @@ fn after_an_edit_a_run_is_neither_joined_nor_collected() {
     });
     assert_ne!(server.run(10)["key"], key);
     assert_eq!(project.calls(), 20);
+}
+
+#[test]
+fn a_verdict_names_what_was_edited_while_the_run_went_on() {
+    let project = Project::new(HELD);
+    let mut server = project.serve(&[]);
+    let id = start_held(&project, &mut server);
+    project.edit_unseen("kit.py", "as it says", "as it said");
+    release(&project);
+    assert_eq!(server.reply(id).answer()["modified_since_run"], json!(["kit.py"]));
 }
 
 #[test]

@@ -119,6 +119,16 @@ fn results_are_never_written_through_a_link() {
 }
 
 #[test]
+fn the_store_may_be_a_link_within_the_root() {
+    let project = Project::new("");
+    fs::create_dir(project.path("store")).unwrap();
+    symlink("store", project.path(".digline")).unwrap();
+    project.serve(&[]).run(3);
+    project.suite("open('store/acme/baselines/qa.json', 'w')", "");
+    project.serve(&[]).call("list_runs", json!({})).refused(&["tried to change .digline"]);
+}
+
+#[test]
 fn tenant_and_env_verify_and_never_override() {
     let project = Project::with_baseline("");
     project.serve(&["--tenant", "acme", "--env", "dev"]).read("compare");
