@@ -242,7 +242,7 @@ fn a_call_that_is_still_loading_when_the_run_ends_does_not_pay_again() {
     let project = Project::with_baseline("");
     // Starting a process makes every call load the suite, and the second load outlasts the run.
     let slow_again =
-        "note('loads')\nos.system('sleep 2' if (ROOT.parent / 'calls').read_text() else 'true')";
+        "note('loads')\nos.system('sleep 2' if os.path.getsize('../calls') else 'true')";
     project.suite(slow_again, "on_call=hold(after=1)");
     let mut server = project.serve(&[]);
     let first = server.send("run", json!({"acknowledge_calls": 3}));
