@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use digline_protocol::{Load, STORE_FOLDER, Seen, Watched, WatchedFile};
 use pyo3::exceptions::PyPermissionError;
@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 use rustix::fs::OFlags;
 
-use crate::{environment, text};
+use crate::{environment, locked, text};
 
 pub const STORE_REFUSAL: &str = "digline-mcp keeps .digline read-only to project code";
 
@@ -39,7 +39,7 @@ static PERIMETER: OnceLock<Perimeter> = OnceLock::new();
 
 fn record() -> MutexGuard<'static, Record> {
     static RECORD: OnceLock<Mutex<Record>> = OnceLock::new();
-    RECORD.get_or_init(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
+    locked(RECORD.get_or_init(Mutex::default))
 }
 
 pub fn install(py: Python<'_>, request: &Load) -> PyResult<()> {

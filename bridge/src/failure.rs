@@ -8,7 +8,7 @@ use digline_protocol::{Failure, Raised};
 use pyo3::exceptions::{PyImportError, PyOSError, PySyntaxError, PyUnicodeDecodeError};
 use pyo3::prelude::*;
 
-use crate::{audit, environment, mask, measure, text};
+use crate::{audit, environment, gate, mask, text};
 
 pub enum Stop {
     Python(PyErr),
@@ -31,7 +31,7 @@ impl Stop {
         // Printing a traceback opens files, which are not the suite's reads.
         audit::stop_watching();
         error.display(py);
-        if error.is_instance_of::<measure::CallRefused>(py) {
+        if error.is_instance_of::<gate::CallRefused>(py) {
             return Failure::OverCount;
         }
         classify(py, &error, names).unwrap_or_else(|_| Failure::Raised(raised(py, &error)))

@@ -4,14 +4,16 @@
 mod audit;
 mod environment;
 mod failure;
+mod gate;
 mod git;
+mod jobs;
 mod link;
 mod load;
 mod mask;
 mod measure;
 mod precheck;
 
-use digline_protocol::{Load, Purpose, Reply, Request};
+use digline_protocol::{Load, Purpose, Reply, Request, locked};
 use pyo3::prelude::*;
 
 use failure::Stop;
@@ -84,6 +86,10 @@ macro_rules! call {
     }};
 }
 pub(crate) use call;
+
+fn replace(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+    py.import("dataclasses")?.getattr("replace")
+}
 
 /// A Python value as text. Names may hold lone surrogates, which `extract` would refuse.
 fn text(value: &Bound<'_, PyAny>) -> PyResult<String> {

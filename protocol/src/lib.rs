@@ -6,6 +6,7 @@ mod stamp;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -194,4 +195,9 @@ pub struct Raised {
     /// The module that could not be imported.
     pub module: Option<String>,
     pub errno: Option<i32>,
+}
+
+/// Neither side leaves data half-changed under a lock, so a poisoned one is as good as any.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,10 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use digline_protocol::Stamp;
+use digline_protocol::{Stamp, locked};
 use lru::LruCache;
-
-use crate::suite::locked;
 
 pub struct Cache<T> {
     capacity: usize,

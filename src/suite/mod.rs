@@ -14,10 +14,10 @@ mod worker;
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use digline_protocol::{Environment, Facts, Plan, Purpose, Seen, WatchedFile};
+use digline_protocol::{Environment, Facts, Plan, Purpose, Seen, WatchedFile, locked};
 use lru::LruCache;
 use tokio::sync::Semaphore;
 
@@ -176,9 +176,4 @@ impl Suites {
         }
         Ok(())
     }
-}
-
-/// Nothing here leaves its data half-changed, so a poisoned lock is as good as any.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

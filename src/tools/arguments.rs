@@ -3,12 +3,22 @@
 use std::sync::OnceLock;
 
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::Tool;
-use crate::answer::Cursor;
+use crate::answer::{Cursor, Narrow};
 use crate::refusal::{Result, refusal};
+
+/// The arguments of the tools that read one run.
+#[derive(Deserialize, JsonSchema)]
+pub struct OneRun {
+    /// A key from list_runs. Default: latest.
+    pub run: Option<String>,
+    #[serde(flatten)]
+    pub narrow: Narrow,
+}
 
 pub struct Request {
     pub tool: Tool,

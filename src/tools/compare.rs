@@ -1,23 +1,13 @@
 //! `compare`: a run against the baseline.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
+use super::arguments::OneRun;
 use crate::analysis::compare::compare;
-use crate::answer::{self, Frame, Narrow, Rendered};
+use crate::answer::{self, Frame, Rendered};
 use crate::refusal::Result;
 use crate::store::Shelf;
 use crate::suite::Suite;
 
-#[derive(Deserialize, JsonSchema)]
-pub struct Args {
-    /// A key from list_runs. Default: latest.
-    run: Option<String>,
-    #[serde(flatten)]
-    narrow: Narrow,
-}
-
-pub fn answer(args: Args, suite: &Suite, shelf: &Shelf<'_>, frame: &Frame) -> Result<Rendered> {
+pub fn answer(args: OneRun, suite: &Suite, shelf: &Shelf<'_>, frame: &Frame) -> Result<Rendered> {
     let found = shelf.resolve(args.run.as_deref())?;
     let baseline = shelf.required_baseline()?;
     let comparison = compare(&found.run, &baseline, &suite.facts)?;

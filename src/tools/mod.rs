@@ -24,7 +24,7 @@ use crate::answer::{Frame, Rendered};
 use crate::refusal::{Result, blocking};
 use crate::store::{Shelf, Store};
 use crate::suite::{Flights, Suite, Suites};
-use arguments::{Request, schema_of};
+use arguments::{OneRun, Request, schema_of};
 
 /// Reading is bound by processor and memory, so more at once would only be slower.
 const READS_AT_ONCE: usize = 4;
@@ -70,12 +70,10 @@ impl Tool {
     pub fn schema(self) -> Map<String, Value> {
         match self {
             Self::ListRuns => schema_of::<list_runs::Args>(),
-            Self::GetRun => schema_of::<get_run::Args>(),
+            Self::GetRun | Self::Compare | Self::Explain => schema_of::<OneRun>(),
             Self::GetBaseline => schema_of::<get_baseline::Args>(),
             Self::Log => schema_of::<log::Args>(),
-            Self::Compare => schema_of::<compare::Args>(),
             Self::Diff => schema_of::<diff::Args>(),
-            Self::Explain => schema_of::<explain::Args>(),
             Self::Run => schema_of::<run::Args>(),
         }
     }
