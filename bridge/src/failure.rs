@@ -22,8 +22,7 @@ impl From<PyErr> for Stop {
 }
 
 impl Stop {
-    /// `names` may stand unmasked in a refusal of digline's.
-    pub fn into_failure(self, py: Python<'_>, names: &[String]) -> Failure {
+    pub fn into_failure(self, py: Python<'_>) -> Failure {
         let error = match self {
             Self::Known(failure) => return failure,
             Self::Python(error) => error,
@@ -34,11 +33,11 @@ impl Stop {
         if error.is_instance_of::<gate::CallRefused>(py) {
             return Failure::OverCount;
         }
-        classify(py, &error, names).unwrap_or_else(|_| Failure::Raised(raised(py, &error)))
+        classify(py, &error).unwrap_or_else(|_| Failure::Raised(raised(py, &error)))
     }
 }
 
-fn classify(py: Python<'_>, outermost: &PyErr, names: &[String]) -> PyResult<Failure> {
+fn classify(py: Python<'_>, outermost: &PyErr) -> PyResult<Failure> {
     let digline: PathBuf = py.import("digline")?.getattr("__path__")?.get_item(0)?.extract()?;
     let mut sources = BTreeSet::from([digline.join("host/toml_errors.py")]);
     let mut error = outermost.clone_ref(py);
@@ -56,6 +55,13 @@ fn classify(py: Python<'_>, outermost: &PyErr, names: &[String]) -> PyResult<Fai
         if let Some(failure) = unparsed_file(py, &error) {
             return Ok(failure);
         }
+        // With no project code in the way, only a suite's declaration can have named the file.
+        if at.is_none()
+            && fault.kind == "FileNotFoundError"
+            && let Ok(file) = error.value(py).getattr("filename")?.extract::<PathBuf>()
+        {
+            return Ok(Failure::DeclaredFileMissing(audit::name_of(&file)));
+        }
         let wrapped = !error.value(py).is(outermost.value(py));
         // digline's own refusals are `ValueError`s or classes of its own.
         let is_builtin = error.get_type(py).module()? == "builtins" && fault.kind != "ValueError";
@@ -69,7 +75,7 @@ fn classify(py: Python<'_>, outermost: &PyErr, names: &[String]) -> PyResult<Fai
         );
         let inner = error.value(py).getattr("__context__")?;
         if inner.is_none() || !by_digline {
-            let masked = mask::own_words(py, &text(outermost.value(py))?, &sources, names)?;
+            let masked = mask::own_words(py, &text(outermost.value(py))?, &sources)?;
             return Ok(Failure::Rejected {
                 masked,
                 at: project_position(&self::frames(py, outermost)),

@@ -48,20 +48,20 @@ fn load_and_measure(py: Python<'_>, link: &Link, request: &Load) -> PyResult<boo
     let commit = (request.purpose != Purpose::Read).then(|| git::commit(request.root.clone()));
     // Taken first, so that an edit made during the load counts as made after the run began.
     let now = py.import("digline.host")?.call_method0("utc_now_iso")?;
-    let fail = |stop: Stop, names: &[String]| {
-        link.send(&Reply::Failed(stop.into_failure(py, names)));
+    let fail = |stop: Stop| {
+        link.send(&Reply::Failed(stop.into_failure(py)));
         Ok(false)
     };
     audit::install(py, request)?;
     let loaded = match load::suite(py, request) {
         Ok(loaded) => loaded,
-        Err(stop) => return fail(stop, &[]),
+        Err(stop) => return fail(stop),
     };
     link::restore_stdout();
     let commit = commit.and_then(|inspecting| inspecting.join().ok().flatten());
     let (facts, launch) = match loaded.describe(request, &now, commit) {
         Ok(described) => described,
-        Err(error) => return fail(error.into(), &loaded.names()),
+        Err(error) => return fail(error.into()),
     };
     link.send(&Reply::Loaded(Box::new(facts)));
     let Some(launch) = launch else { return Ok(false) };
@@ -70,7 +70,7 @@ fn load_and_measure(py: Python<'_>, link: &Link, request: &Load) -> PyResult<boo
     audit::allow_writes(runs);
     link.send(&match measure::run(&loaded, &launch, link, calls, jobs) {
         Ok(finished) => Reply::Finished(finished),
-        Err(error) => Reply::Failed(Stop::from(error).into_failure(py, &loaded.names())),
+        Err(error) => Reply::Failed(Stop::from(error).into_failure(py)),
     });
     let _ = warning.join();
     Ok(true)

@@ -48,7 +48,7 @@ impl<'py> Loaded<'py> {
         let mut digests = BTreeMap::new();
         let (plan, launch) = match self.plan(request, now, commit, &mut digests) {
             Ok((plan, launch)) => (Ok(plan), launch),
-            Err(stop) => (Err(stop.into_failure(suite.py(), &self.names())), None),
+            Err(stop) => (Err(stop.into_failure(suite.py())), None),
         };
         let declared = suite.call_method0("declared")?;
         let mut counting: HashSet<String> = texts(&declared.getattr("subject")?)?;
@@ -70,16 +70,6 @@ impl<'py> Loaded<'py> {
             watched: audit::take_watched(digests),
         };
         Ok((facts, launch))
-    }
-
-    /// The names that cross in any answer, and so may stand in digline's refusals.
-    pub fn names(&self) -> Vec<String> {
-        let each = |field, name| {
-            let items = self.suite.getattr(field).and_then(|items| items.try_iter());
-            items.into_iter().flatten().flat_map(move |item| text(&item?.getattr(name)?))
-        };
-        let own = self.suite.getattr("name").and_then(|name| text(&name));
-        each("cases", "id").chain(each("assertions", "name")).chain(own).collect()
     }
 
     fn plan(
@@ -208,11 +198,11 @@ fn watch_artifacts(declared: &Bound<'_, PyAny>, base: &Path, root: &Path) -> Res
     for entry in declared.try_iter()? {
         let path = base.join(entry?.extract::<PathBuf>()?);
         if !audit::resolve(&path).starts_with(root) {
-            fault.get_or_insert(Failure::ArtifactOutside(audit::name_of(&path)));
+            fault.get_or_insert(Failure::DeclaredFileOutside(audit::name_of(&path)));
             continue;
         }
         if !path.is_file() {
-            fault.get_or_insert(Failure::ArtifactMissing(audit::name_of(&path)));
+            fault.get_or_insert(Failure::DeclaredFileMissing(audit::name_of(&path)));
         }
         audit::watch(path);
     }

@@ -10,20 +10,17 @@ use pyo3::types::{PyString, PyTuple};
 use crate::{audit, texts};
 
 const MASK: char = '…';
+/// What digline quotes after one of these is a name, and names cross in every answer.
+const BEFORE_A_NAME: [&str; 5] = ["suite ", "case ", "case id ", "check ", "model "];
 
 /// `sources` are digline's files that may have written `message`.
-pub fn own_words(
-    py: Python<'_>,
-    message: &str,
-    sources: &BTreeSet<PathBuf>,
-    names: &[String],
-) -> PyResult<String> {
+pub fn own_words(py: Python<'_>, message: &str, sources: &BTreeSet<PathBuf>) -> PyResult<String> {
     let mut phrases = BTreeSet::new();
     let compile = py.import("builtins")?.getattr("compile")?;
     for source in sources.iter().flat_map(std::fs::read_to_string) {
         collect_literals(&compile.call1((source, "digline", "exec"))?, &mut phrases)?;
     }
-    let mut quotable: BTreeSet<String> = names.iter().cloned().collect();
+    let mut quotable = BTreeSet::new();
     for module in ["digline.core", "digline.run"] {
         for item in py.import(module)?.dict().values() {
             if let Some(fields) = item.getattr_opt("__dataclass_fields__")? {
@@ -65,7 +62,8 @@ fn mask(message: &str, phrases: &BTreeSet<String>, quotable: &BTreeSet<String>) 
         let rest = &message[at..];
         let (length, passes) = match quoted(rest, first).filter(|_| at >= phrase_end) {
             Some(quoted) => {
-                (quoted.len() + 2, phrases.contains(quoted) || quotable.contains(quoted))
+                let is_name = first != '`' && BEFORE_A_NAME.iter().any(|lead| kept.ends_with(lead));
+                (quoted.len() + 2, is_name || phrases.contains(quoted) || quotable.contains(quoted))
             }
             None => {
                 let longest = phrases.iter().rfind(|phrase| rest.starts_with(*phrase));
@@ -78,7 +76,10 @@ fn mask(message: &str, phrases: &BTreeSet<String>, quotable: &BTreeSet<String>) 
         };
         if passes {
             kept.push_str(&rest[..length]);
-        } else if !kept.ends_with(MASK) {
+        } else {
+            // A whole list is one mask, so that its length does not show either.
+            let before_list = kept.trim_end_matches([',', ' ']).strip_suffix(MASK).map(str::len);
+            kept.truncate(before_list.unwrap_or(kept.len()));
             kept.push(MASK);
         }
         at += length;

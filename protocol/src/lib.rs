@@ -176,8 +176,8 @@ pub enum Failure {
         masked: String,
         at: Option<String>,
     },
-    ArtifactOutside(String),
-    ArtifactMissing(String),
+    DeclaredFileOutside(String),
+    DeclaredFileMissing(String),
     /// The suite asked for a call after the last one acknowledged.
     OverCount,
     /// Project code tried to change the store.

@@ -8,8 +8,7 @@ use crate::refusal::{Refusal, refusal};
 use crate::runtime::{Interpreter, Origin};
 use crate::words::how_it_was_saved;
 
-const ON_STDERR: &str =
-    "The full message is on the server's stderr, and `digline-mcp doctor SUITE` prints it";
+const ON_STDERR: &str = "The server's stderr has the full message";
 
 pub fn refusal(subject: &str, failure: &Failure, interpreter: &Interpreter) -> Refusal {
     let at = |position: &Option<String>| {
@@ -48,10 +47,10 @@ pub fn refusal(subject: &str, failure: &Failure, interpreter: &Interpreter) -> R
                 at(position)
             )
         }
-        Failure::ArtifactOutside(name) => format!(
+        Failure::DeclaredFileOutside(name) => format!(
             "the declared file {name} is outside this repository, so no run may record it. Move it inside, or stop declaring it"
         ),
-        Failure::ArtifactMissing(name) => {
+        Failure::DeclaredFileMissing(name) => {
             format!("the declared file {name} is missing. Restore it, or stop declaring it")
         }
         Failure::OverCount => "the suite asked for more calls than it planned, and was refused them. It must not change its cases or samples while it runs".into(),

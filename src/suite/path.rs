@@ -21,6 +21,12 @@ impl SuitePath {
             Some((name, attribute)) if is_identifier(attribute) => (name, Some(attribute)),
             _ => (spec, None),
         };
+        if spec.is_empty() {
+            return Err(refusal!(
+                "every tool needs suite, the path to a suite.py or suite.toml.{}",
+                suggestion(root)
+            ));
+        }
         let no_suite = |why: &str| refusal!("{spec:?} {why}.{}", suggestion(root));
         let missing =
             "names no file in this repository. Give a path from the root, not a module's name";

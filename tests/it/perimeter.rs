@@ -94,6 +94,20 @@ fn a_declared_file_outside_the_root_is_refused_at_run() {
 }
 
 #[test]
+fn a_file_that_a_toml_suite_declares_is_named_when_it_is_missing() {
+    let project = Project::empty();
+    let target = "[target]\ntype = 'provider'\nprovider = 'openai/gpt-4o'\nprompt_file = 'prompt.md'\nmax_tokens = 9";
+    project.write("suite.toml", format!("[suite]\ntenant = 'a'\nenvironment = 'b'\nname = 'c'\ncases = 'cases.json'\n{target}\n[[assertions]]\ntype = 'is_json'"));
+    let mut server = project.serve(&[]);
+    for file in ["cases.json", "prompt.md"] {
+        server
+            .call("run", json!({"suite": "suite.toml"}))
+            .refused(&[&format!("the declared file {file} is missing")]);
+        project.write(file, r#"[{"id": "a"}]"#);
+    }
+}
+
+#[test]
 fn results_are_never_written_through_a_link() {
     let links = [
         (".digline", "../elsewhere"),

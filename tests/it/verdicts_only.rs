@@ -339,7 +339,7 @@ fn a_suite_that_fails_to_load_gives_positions_and_no_values() {
         [target]\ntype = 'http'\nurl = 'http://127.0.0.1:9'\noutput_path = 'a'\nbody = {q = 'x'}\n[[assertions]]\ntype = 'contains'\nneedle = 'x'\n";
     let project = Project::new("");
     let mut server = project.serve(&[]);
-    let faults: [(&str, &str, &[&str]); 13] = [
+    let faults: [(&str, &str, &[&str]); 15] = [
         ("app.py", "\nraise KeyError('SECRET')", &["KeyError at app.py:2"]),
         ("app.py", "\n\nx = = 'SECRET'", &["syntax error at app.py:3"]),
         (
@@ -358,6 +358,12 @@ fn a_suite_that_fails_to_load_gives_positions_and_no_values() {
         ),
         ("cases.json", "[\n{\"id\": SECRET}]", &["syntax error at cases.json:2"]),
         ("cases.json", r#"[{"id": "a", "a`SECRET`b'": 1, "SECRET\" x": 2}]"#, &["cases.json #1"]),
+        (
+            "cases.json",
+            r#"[{"id": "a"}, {"id": "a", "expected": "SECRET"}]"#,
+            &["case id 'a' twice"],
+        ),
+        ("suite.toml", "[suite.artifacts]", &["`artifacts` is a", "array"]),
         (
             "suite.toml",
             "neddle = 'SECRET'",
