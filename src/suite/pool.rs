@@ -157,6 +157,8 @@ impl Workers {
         let prepare = move || {
             let mut spare = locked(workers.spare.as_ref()?);
             if spare.is_none() {
+                // First the reply that is due, which a starting Python would compete with.
+                thread::sleep(Duration::from_millis(5));
                 *spare = Worker::start(
                     workers.interpreter().ok()?,
                     &workers.root,
