@@ -13,7 +13,7 @@ use crate::refusal::{Result, refusal};
 use crate::tools::Tool;
 
 pub const REFUSED: u8 = 64;
-const INTERRUPTED: u8 = 130;
+pub const INTERRUPTED: u8 = 130;
 
 pub async fn call(cli: &Cli, tool: Tool, pairs: &[(String, String)]) -> u8 {
     let (progress, updates) = watch::channel(Progress::default());

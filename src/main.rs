@@ -40,7 +40,11 @@ fn main() -> std::io::Result<()> {
 
 async fn run(cli: &Cli) -> refusal::Result<u8> {
     match &cli.command {
-        None => mcp::serve(cli.repository(), cli.max_response_bytes).await?,
+        None => tokio::select! {
+            served = mcp::serve(cli.repository(), cli.max_response_bytes) => served?,
+            // Asked for by name, since a server may inherit a disposition that ignores it.
+            Ok(()) = tokio::signal::ctrl_c() => process::exit(call::INTERRUPTED.into()),
+        },
         Some(Command::Call { tool, arguments }) => {
             return Ok(call::call(cli, *tool, arguments).await);
         }
