@@ -147,8 +147,8 @@ fn two_hundred_calls_at_once_share_a_few_workers() {
         project.read("../loads").lines().count() >= 20
     });
     calls.into_iter().for_each(|id| assert_eq!(server.reply(id).answer()["exit_code"], 0));
-    // Four loads, each with a shell, and a spare.
-    assert!((2..=9).contains(&most), "{most}");
+    // Four loads, each with a shell, and a spare. A scan takes time, and may see their successors too.
+    assert!((2..=14).contains(&most), "{most}");
     assert!(project.read("../loads").lines().count() <= 40);
 }
 
