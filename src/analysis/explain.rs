@@ -7,7 +7,7 @@ use super::noise::Noise;
 use super::rules::RuleChange;
 use super::settings::{Change, SettingChange, any_changed};
 use super::shape::{Shape, shapes};
-use super::standing::{Standing, unreconciled};
+use super::standing::Standing;
 use crate::store::{Case, Placed, Run, Scalar, Status};
 
 pub enum Fact<'a> {
@@ -57,7 +57,7 @@ fn tallies<'a>(
     let tallies = [
         if_any("unreconciled", standing.unreconciled.len()),
         comparison.and_then(|comparison| {
-            if_any("reference_unreconciled", unreconciled(comparison.baseline).len())
+            if_any("reference_unreconciled", comparison.baseline_unreconciled.len())
         }),
         if_any("calibration", standing.scale_lost.len()),
         comparison.and_then(|comparison| if_so("comparability", any_changed(&comparison.judge))),

@@ -10,7 +10,6 @@ use crate::analysis::compare::{Comparison, Delta, Outcome};
 use crate::analysis::noise::Noise;
 use crate::analysis::settings::any_changed;
 use crate::analysis::shape::shapes;
-use crate::analysis::standing::unreconciled;
 use crate::refusal::Result;
 
 #[derive(Serialize)]
@@ -113,7 +112,7 @@ pub fn comparison(
         "scale_lost": !standing.scale_lost.is_empty(),
         "denominator_moved": comparison.count(|delta| delta.denominator_moved),
         "unreconciled": standing.unreconciled.len(),
-        "reference_unreconciled": unreconciled(baseline).len(),
+        "reference_unreconciled": comparison.baseline_unreconciled.len(),
         "misnamed": standing.misnamed.len(),
     });
     let deltas: Vec<&Delta<'_>> =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::analysis::compare::Comparison;
 use crate::analysis::diff::Counts;
 use crate::analysis::settings::{Change, SettingChange};
-use crate::analysis::standing::{Standing, unreconciled};
+use crate::analysis::standing::Standing;
 use crate::store::{Placed, Scalar};
 use crate::words::{count, some_of};
 
@@ -154,7 +154,7 @@ pub fn of_comparison(comparison: &Comparison<'_>, modified: &BTreeSet<&str>) -> 
     );
     said.counted(modified.len(), "file", &stale);
     said.doubts(&comparison.standing);
-    said.checks(&unreconciled(comparison.baseline), "of the baseline left a gap in its record");
+    said.checks(&comparison.baseline_unreconciled, "of the baseline left a gap in its record");
     said.when(!comparison.is_worse(), "No check is worse than in the baseline.");
     said.counted(comparison.counts.regressed, "check", "regressed against the baseline");
     said.counted(comparison.counts.improved, "check", "improved");

@@ -33,6 +33,13 @@ pub struct JournalHeader {
     host: String,
 }
 
+impl Journal {
+    /// Its key and its writer, while it has one.
+    pub fn in_flight(&self) -> Option<(&str, &str)> {
+        Some((&self.key, self.writer.as_ref()?))
+    }
+}
+
 /// Newest first, without those whose run has been stored after all.
 pub fn journals(folder: &Path, runs: &Path) -> Vec<Journal> {
     let mut last_legs: BTreeMap<String, (u32, PathBuf)> = BTreeMap::new();

@@ -34,9 +34,7 @@ impl Shelf<'_> {
         let is_newer =
             |key: &String| named.is_none_or(|named| key > named) && !listing.keyed.contains(key);
         let unstored: Vec<_> = journals.iter().filter(|journal| is_newer(&journal.key)).collect();
-        if let Some((key, writer)) =
-            unstored.iter().find_map(|journal| Some((&journal.key, journal.writer.as_ref()?)))
-        {
+        if let Some((key, writer)) = unstored.iter().find_map(|journal| journal.in_flight()) {
             return Err(refusal!(
                 "latest is not known yet: the newer run {key} is in flight ({writer}). Wait for it to end, \
                  or name a stored run by its key."

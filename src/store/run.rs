@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::config::SystemConfig;
+use crate::suite::Suite;
 
 pub struct Run {
     pub about: Arc<About>,
@@ -196,9 +197,10 @@ impl Run {
         order.iter().map(place)
     }
 
-    /// The digest that the run records for an artifact, unless it withholds it.
-    pub fn digest_of(&self, path: &str) -> Option<&str> {
-        self.artifacts.get(path)?.sha.as_deref()
+    /// The suite's watched files that were modified after this run began.
+    pub fn modified_since<'s>(&self, suite: &'s Suite) -> BTreeSet<&'s str> {
+        suite
+            .modified_since(&self.about.created_at, |path| self.artifacts.get(path)?.sha.as_deref())
     }
 
     pub fn tally(&self) -> Tally {

@@ -38,11 +38,7 @@ impl Summary {
         Self {
             about: Arc::clone(&run.about),
             cases: run.cases.len(),
-            aggregate: run
-                .aggregate
-                .iter()
-                .map(|verdict| Verdict { metadata: None, ..verdict.clone() })
-                .collect(),
+            aggregate: run.aggregate.clone(),
             tally: run.tally(),
             has_unjudged: run.unjudged_cases() > 0,
             has_lost_scale: run.scale_lost().next().is_some(),

@@ -11,7 +11,6 @@ pub fn answer(args: OneRun, suite: &Suite, shelf: &Shelf<'_>, frame: &Frame) -> 
     let found = shelf.resolve(args.run.as_deref())?;
     let baseline = shelf.required_baseline()?;
     let comparison = compare(&found.run, &baseline, &suite.facts)?;
-    let modified =
-        suite.modified_since(&found.run.about.created_at, |path| found.run.digest_of(path));
+    let modified = found.run.modified_since(suite);
     answer::comparison(&comparison, &found.note, &modified, &args.narrow, frame)
 }

@@ -90,7 +90,7 @@ pub fn clear(
 }
 
 fn refuse_if_in_flight(journals: &[Journal]) -> Result<()> {
-    match journals.iter().find_map(|journal| Some((&journal.key, journal.writer.as_ref()?))) {
+    match journals.iter().find_map(Journal::in_flight) {
         Some((key, writer)) => Err(refusal!(
             "the run {key} of this suite is in flight elsewhere ({writer}), so nothing was spent here. Wait for it to end, then call compare."
         )),

@@ -21,6 +21,6 @@ pub fn answer(args: OneRun, suite: &Suite, shelf: &Shelf<'_>, frame: &Frame) -> 
             (explain::alone(run, &standing), standing.exit_code())
         }
     };
-    let modified = suite.modified_since(&run.about.created_at, |path| run.digest_of(path));
+    let modified = run.modified_since(suite);
     answer::facts(&facts, exit_code, (&found, baseline.as_deref()), &modified, &args.narrow, frame)
 }
