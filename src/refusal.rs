@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::words::nearest;
+
 /// Says what is wrong, where, and what to do next. It quotes nothing from the user's data.
 #[derive(Clone, Debug)]
 pub struct Refusal {
@@ -33,6 +35,19 @@ macro_rules! refusal {
     ($($message:tt)*) => { $crate::refusal::Refusal::new(format!($($message)*)) };
 }
 pub(crate) use refusal;
+
+/// For a name that matches nothing. `kind` is such as "case".
+pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Refusal {
+    refusal!("there is no {kind} {name:?} here.{}", nearest(name, known))
+}
+
+pub fn require_known<'a, I: Iterator<Item = &'a str>>(
+    kind: &str,
+    name: &str,
+    known: impl Fn() -> I,
+) -> Result<()> {
+    if known().any(|known| known == name) { Ok(()) } else { Err(unknown(kind, name, known())) }
+}
 
 /// Runs work that waits on files or processes off the thread that reads the client.
 pub async fn blocking<T: Send + 'static>(

@@ -1,10 +1,9 @@
 //! Which paths project code may not change: the store, less the runs of an acknowledged run.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 
-use digline_protocol::{STORE_FOLDER, Stamp};
+use digline_protocol::{STORE_FOLDER, Stamp, entries};
 use pyo3::PyResult;
 use pyo3::exceptions::PyPermissionError;
 
@@ -50,9 +49,6 @@ pub fn check_removal(path: &Path) -> PyResult<()> {
 pub fn folder_of(descriptor: u32) -> Option<PathBuf> {
     system::path_of_descriptor(descriptor).or_else(|| {
         let identity = system::identity_of_descriptor(descriptor)?;
-        let entries = |folder: &PathBuf| {
-            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-        };
         let tenants: Vec<PathBuf> = entries(&STORE[0]).collect();
         let above = STORE[0].ancestors().map(Path::to_path_buf);
         (above.chain(tenants.iter().flat_map(entries)).chain(tenants.iter().cloned()))

@@ -1,13 +1,12 @@
 //! What project code took from the file system, and what it put there.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{STORE_FOLDER, Seen};
+use crate::{STORE_FOLDER, Seen, entries};
 
 /// Everything outside the interpreter's environment that a load depended on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -58,9 +57,8 @@ pub fn entries_of(folder: &Path, name: &str) -> BTreeMap<NameHash, String> {
             || entry.ends_with(['~', '#'])
             || (entry.starts_with('.') && (entry.ends_with(".swp") || entry.ends_with("_cache")))
     };
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+    entries(folder)
+        .filter_map(|entry| Some(entry.file_name()?.to_string_lossy().into_owned()))
         .filter(|entry| !is_litter(entry))
         .map(|entry| Path::new(name).join(entry).to_string_lossy().into_owned())
         .map(|name| (NameHash::of(&name), name))

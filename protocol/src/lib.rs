@@ -10,6 +10,7 @@ mod run;
 mod stamp;
 mod suite;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -84,6 +85,11 @@ pub fn checkout_of(root: &Path) -> PathBuf {
     let home = std::env::home_dir();
     let is_top = |folder: &&Path| folder.join(".git").exists() && Some(*folder) != home.as_deref();
     root.ancestors().find(is_top).unwrap_or(root).to_path_buf()
+}
+
+/// What a folder holds, or nothing if it cannot be listed.
+pub fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Neither side leaves data half-changed under a lock, so a poisoned one is as good as any.

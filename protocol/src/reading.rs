@@ -14,7 +14,7 @@ pub struct Question {
 }
 
 /// What is asked. With `newest`, runs with a later key are left out.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub enum Topic {
     /// A run's names and scores, for what the server adds to answers.
     Outline(Source),
@@ -38,10 +38,16 @@ pub enum Topic {
 }
 
 /// A stored run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub enum Source {
     Key(String),
     Baseline,
+}
+
+impl Source {
+    pub fn key(&self) -> Option<&str> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
 }
 
 /// digline's answer.

@@ -31,6 +31,13 @@ pub struct FileIdentity {
     born: Option<i64>,
 }
 
+/// A digest of any value. Unlike the standard library's, it is the same in every process.
+pub fn hash_of(value: impl Hash) -> u64 {
+    let mut hash = Xxh3Default::new();
+    value.hash(&mut hash);
+    hash.finish()
+}
+
 /// Nanoseconds since 1970.
 pub fn nanoseconds(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
@@ -55,9 +62,7 @@ impl Stamp {
 
     /// The form in which a stamp is stored.
     pub fn digest(self) -> u64 {
-        let mut hash = Xxh3Default::new();
-        self.hash(&mut hash);
-        hash.finish()
+        hash_of(self)
     }
 
     /// Whether any later edit is sure to give another stamp. File times advance in ticks: of up

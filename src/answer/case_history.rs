@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::compose::{Answer, FirstPage};
-use super::paging::{Paging, Rendered};
+use super::compose::Answer;
+use super::history::of_history;
 use super::row_filter::RowFilter;
 use crate::analysis::case_history::{CheckHistory, Onset, Step, of_case};
 use crate::analysis::flaky::RecentRuns;
 use crate::analysis::log::Window;
 use crate::reader::{List, Reader, Report};
-use crate::refusal::{Result, refusal};
+use crate::refusal::{Result, unknown};
 use crate::store::{Status, Summary};
-use crate::words::nearest;
 
 /// `until` reaches the earlier ones.
 const RUNS_SHOWN: usize = 50;
@@ -25,8 +24,7 @@ pub fn case_history(
     window: &Window,
     newest: &str,
     reader: &Reader,
-    paging: &Paging,
-) -> Result<Rendered> {
+) -> Result<Answer> {
     let (store, changes) = (&reader.store, reader.changes());
     let (history, baseline) = (store.history(newest)?, store.baseline()?);
     let (note, mut runs) = (history.notes().join(" "), history.runs);
@@ -41,15 +39,12 @@ pub fn case_history(
     let mut checks = of_case(&runs, case_id);
     let Some(last) = runs.last().filter(|_| !checks.is_empty()) else {
         let known = runs.last().into_iter().flat_map(|run| run.case_ids());
-        return Err(refusal!(
-            "there is no case {case_id:?} in these runs.{}",
-            nearest(case_id, known)
-        ));
+        return Err(unknown("case", case_id, known));
     };
     let names: Vec<&str> = checks.iter().map(|history| &*history.check.name).collect();
     checks.retain(|history| filter.admits_check(&history.check.name, &history.check.id));
     if let (Some(name), []) = (&filter.check, &checks[..]) {
-        return Err(refusal!("there is no check {name:?} here.{}", nearest(name, names)));
+        return Err(unknown("check", name, names));
     }
     let recent = LazyCell::new(|| RecentRuns::up_to(&last.header, store, &changes));
     let row = |history: &CheckHistory<'_>| {
@@ -68,10 +63,7 @@ pub fn case_history(
         "note": note,
     });
     let report = Report::new(head, vec![List::of("checks", checks.iter().map(row))]);
-    Answer::new(report, FirstPage::AsManyAsFit)
-        .pin("newest", newest)
-        .against(baseline.as_deref())
-        .render(paging)
+    Ok(of_history(report, newest, baseline.as_deref()))
 }
 
 /// Oldest first.

@@ -6,12 +6,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::compose::{Answer, FirstPage};
-use super::paging::{Paging, Rendered};
 use crate::analysis::finding::Finding;
+use crate::analysis::log::Window;
 use crate::analysis::typical::most_typical;
-use crate::reader::{Keep, List, Reader, Report, RowKind, Rows, RunList, write_json};
+use crate::reader::{Keep, Reader, Report, RowKind, Rows, RunList, write_json};
 use crate::refusal::Result;
-use crate::store::{SuiteStore, Summary, Tally, Usage, schema_advice};
+use crate::store::{Run, SuiteStore, Summary, Tally, Usage, schema_advice};
 
 /// What the server adds to a run's row.
 #[derive(Serialize)]
@@ -26,22 +26,17 @@ struct Additions {
 }
 
 /// A reader's rows of runs, each with the additions.
-struct RunRows<'a> {
-    rows: Box<dyn Rows>,
+struct RunRows {
+    rows: Arc<dyn Rows>,
     runs: Arc<Vec<Arc<Summary>>>,
     baseline_key: Option<String>,
     typical_key: Option<String>,
-    store: &'a SuiteStore,
+    store: SuiteStore,
 }
 
-pub fn list_runs(
-    list: RunList,
-    newest: &str,
-    reader: &Reader,
-    paging: &Paging,
-) -> Result<Rendered> {
-    let (RunList { report: Report { head, lists }, runs, left_out: mut notes }, store) =
-        (list, &reader.store);
+pub fn list_runs(newest: &str, reader: &Reader) -> Result<Answer> {
+    let RunList { mut report, runs, left_out: mut notes } = reader.list_runs(newest)?;
+    let (head, store) = (&report.head, &reader.store);
     let baseline_key = head.get("baseline_key").and_then(Value::as_str).map(String::from);
     let typical_key =
         most_typical(&runs, &reader.suite, &reader.changes()).map(|run| run.header.key.clone());
@@ -66,25 +61,14 @@ pub fn list_runs(
         .collect();
     advice.dedup();
     let lead = json!({"baseline_key": baseline_key, "typical_key": typical_key, "note": notes.join(" "), "advice": advice});
-    let with_additions = |List { name, is_object, rows }| {
-        let (baseline_key, typical_key) = (baseline_key.clone(), typical_key.clone());
-        List {
-            name,
-            is_object,
-            rows: Box::new(RunRows {
-                rows,
-                runs: Arc::clone(&runs),
-                baseline_key,
-                typical_key,
-                store,
-            }),
-        }
-    };
-    let report = Report { head, lists: lists.into_iter().take(1).map(with_additions).collect() };
-    Answer::new(report, FirstPage::AsManyAsFit).leading(lead).pin("newest", newest).render(paging)
+    report.lists.truncate(1);
+    let rows = Arc::clone(&report.lists[0].rows);
+    report.lists[0].rows =
+        Arc::new(RunRows { rows, runs, baseline_key, typical_key, store: store.clone() });
+    Ok(of_history(report, newest, None).leading(lead))
 }
 
-impl Rows for RunRows<'_> {
+impl Rows for RunRows {
     fn len(&self) -> usize {
         self.rows.len().min(self.runs.len())
     }
@@ -115,10 +99,11 @@ impl Rows for RunRows<'_> {
     }
 }
 
-pub fn log(report: Report<'_>, newest: &str, reader: &Reader, paging: &Paging) -> Result<Rendered> {
-    let baseline = reader.store.baseline()?;
-    Answer::new(report, FirstPage::AsManyAsFit)
-        .pin("newest", newest)
-        .against(baseline.as_deref())
-        .render(paging)
+pub fn log(window: &Window, newest: &str, reader: &Reader) -> Result<Answer> {
+    Ok(of_history(reader.log(window, newest)?, newest, reader.store.baseline()?.as_deref()))
+}
+
+/// Its later pages leave out the runs that are newer than `newest`.
+pub(super) fn of_history(report: Report, newest: &str, baseline: Option<&Run>) -> Answer {
+    Answer::new(report, FirstPage::AsManyAsFit).pin("newest", newest).against(baseline)
 }

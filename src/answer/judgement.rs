@@ -6,7 +6,6 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use super::attention::Attention;
-use super::paging::Paging;
 use crate::analysis::finding::{Finding, Outcome, unpaired};
 use crate::analysis::flaky::RecentRuns;
 use crate::reader::{Reader, Report};
@@ -28,10 +27,10 @@ pub struct Judgement<'a> {
 
 impl<'a> Judgement<'a> {
     pub fn new(
-        report: &'a Report<'_>,
+        report: &'a Report,
         run: &'a Run,
         baseline: Option<&'a Run>,
-        paging: &Paging,
+        reader: &Reader,
     ) -> Self {
         let findings =
             report.findings(|finding| finding.needs_attention() || finding.outcome == Outcome::New);
@@ -47,7 +46,7 @@ impl<'a> Judgement<'a> {
             causes: listed.filter_map(Value::as_str).map(String::from).collect(),
         };
         judgement.add_cause("unpaired", !judgement.unpaired.is_empty());
-        judgement.add_cause("baseline_changed", paging.warning.is_some());
+        judgement.add_cause("baseline_changed", reader.warning.is_some());
         judgement
     }
 

@@ -2,138 +2,103 @@
 
 use std::sync::Arc;
 
+use digline_protocol::Source;
 use serde_json::{Value, json};
 
 use super::compose::{Answer, FirstPage};
 use super::judgement::Judgement;
-use super::paging::{Paging, Rendered};
 use super::row_filter::RowFilter;
 use super::sentence;
 use crate::analysis::compare::dropped_cases;
 use crate::analysis::finding::Outcome;
-use crate::reader::{Reader, Report, Side};
+use crate::reader::Reader;
 use crate::refusal::Result;
-use crate::store::{Resolved, Run, Usage};
+use crate::store::{Chosen, Run, Usage};
 
 const ROOM_FOR_ATTENTION: usize = 1500;
 
-/// A run that a caller has named.
-pub struct Chosen {
-    run: Arc<Run>,
-    /// Absent for the baseline.
-    note: Option<String>,
-}
-
-impl From<Resolved> for Chosen {
-    fn from(Resolved { run, note }: Resolved) -> Self {
-        Self { run, note: Some(note) }
-    }
-}
-
-impl Chosen {
-    pub fn baseline(run: Arc<Run>) -> Self {
-        Self { run, note: None }
-    }
-
-    pub fn side(&self) -> Side<'_> {
-        Side { run: &self.run, is_baseline: self.note.is_none() }
-    }
-
-    pub fn run(&self) -> &Run {
-        &self.run
-    }
-
+impl Answer {
     /// Has a later page read the same run, as the argument `name`.
-    fn pinned<'a>(&self, answer: Answer<'a>, name: &str) -> Answer<'a> {
-        match self.note {
-            Some(_) => answer.pin(name, &self.run.header.key),
-            None => answer.against(Some(&self.run)),
+    fn staying_on(self, chosen: &Chosen, name: &str) -> Self {
+        match &chosen.source {
+            Source::Key(key) => self.pin(name, key),
+            Source::Baseline => self.against(Some(&chosen.run)),
         }
     }
 }
 
-pub fn compare<'a>(
-    report: Report<'a>,
-    (found, baseline): (&Chosen, &Run),
+pub fn compare(
+    chosen: &Chosen,
+    baseline: &Arc<Run>,
     filter: &RowFilter,
-    reader: &'a Reader,
-    paging: &Paging,
-) -> Result<Rendered> {
-    let (run, modified) = (found.run(), reader.changes().since_run(&found.run.header));
-    let judgement = Judgement::new(&report, run, Some(baseline), paging);
+    reader: &Reader,
+) -> Result<Answer> {
+    let (run, report) = (&*chosen.run, reader.compare(chosen, baseline)?);
+    let modified = reader.changes().since_run(&run.header);
+    let judgement = Judgement::new(&report, run, Some(baseline), reader);
     let mut lead = judgement.attention(reader, ROOM_FOR_ATTENTION);
     lead["sentence"] = sentence::of_judgement(&judgement, &modified).join().into();
     lead = judgement.fields(lead);
     lead["modified_since_run"] = json!(modified);
-    lead["note"] = json!(found.note);
+    lead["note"] = json!(chosen.note);
     lead["dropped_cases"] = dropped_cases(run, baseline).len().into();
     let answer = Answer::new(report, FirstPage::Urgent).leading(lead).against(Some(baseline));
-    found.pinned(answer, "run").narrowed(filter, &[run, baseline], &reader.suite)?.render(paging)
+    answer.staying_on(chosen, "run").narrowed(filter, &[run, baseline], &reader.suite)
 }
 
-pub fn explain<'a>(
-    report: Report<'a>,
-    (found, baseline): (&Chosen, Option<&Run>),
+pub fn explain(
+    chosen: &Chosen,
+    baseline: Option<&Arc<Run>>,
     filter: &RowFilter,
-    reader: &'a Reader,
-    paging: &Paging,
-) -> Result<Rendered> {
-    let run = found.run();
+    reader: &Reader,
+) -> Result<Answer> {
+    let report = reader.explain(&chosen.run, baseline)?;
+    let (run, baseline) = (&*chosen.run, baseline.map(Arc::as_ref));
     let mut lead =
-        Judgement::new(&report, run, baseline, paging).fields(json!({"key": run.header.key}));
+        Judgement::new(&report, run, baseline, reader).fields(json!({"key": run.header.key}));
     lead["modified_since_run"] = json!(reader.changes().since_run(&run.header));
-    lead["note"] = json!(found.note);
+    lead["note"] = json!(chosen.note);
     let answer = Answer::new(report, FirstPage::Urgent).leading(lead).against(baseline);
-    found
-        .pinned(answer, "run")
-        .narrowed(filter, &[run, baseline.unwrap_or(run)], &reader.suite)?
-        .render(paging)
+    let runs = [run, baseline.unwrap_or(run)];
+    answer.staying_on(chosen, "run").narrowed(filter, &runs, &reader.suite)
 }
 
 /// The answer of `get_run` or `get_baseline`.
-pub fn document<'a>(
-    report: Report<'a>,
-    found: &Chosen,
-    filter: &RowFilter,
-    reader: &'a Reader,
-    paging: &Paging,
-) -> Result<Rendered> {
-    let mut lead = json!({"key": found.run.header.key, "counts": found.run.tally()});
-    if let Some(note) = &found.note {
-        lead["note"] = json!(note);
+pub fn document(chosen: &Chosen, filter: &RowFilter, reader: &Reader) -> Result<Answer> {
+    let mut lead = json!({"key": chosen.run.header.key, "counts": chosen.run.tally()});
+    if chosen.source.key().is_some() {
+        lead["note"] = json!(chosen.note);
     }
-    let answer = Answer::new(report, FirstPage::AllOrUrgent).leading(lead);
-    found.pinned(answer, "run").narrowed(filter, &[found.run()], &reader.suite)?.render(paging)
+    let answer = Answer::new(reader.document(chosen)?, FirstPage::AllOrUrgent).leading(lead);
+    answer.staying_on(chosen, "run").narrowed(filter, &[&chosen.run], &reader.suite)
 }
 
 /// It has no `worse` and no `exit_code`, since neither run is a reference.
-pub fn diff<'a>(
-    mut report: Report<'a>,
-    [left, right]: [&Chosen; 2],
-    filter: &RowFilter,
-    reader: &'a Reader,
-    paging: &Paging,
-) -> Result<Rendered> {
+pub fn diff(left: &Chosen, right: &Chosen, filter: &RowFilter, reader: &Reader) -> Result<Answer> {
+    let mut report = reader.diff(left, right)?;
     let sides_field = if report.head.contains_key("sides") { "sides" } else { "runs" };
     let labels = [("left", left), ("right", right)].map(|(name, chosen)| {
         let described =
             report.head.get_mut(sides_field).and_then(|sides| sides.get_mut(name)?.as_object_mut());
         let label = described.and_then(|described| {
-            described.insert("note".into(), chosen.note.as_deref().unwrap_or("").into());
+            described.insert("note".into(), json!(chosen.note));
             described.get("label")?.as_str().map(String::from)
         });
-        if chosen.note.is_none() { "the baseline".into() } else { label.unwrap_or(name.into()) }
+        match chosen.source {
+            Source::Baseline => "the baseline".into(),
+            Source::Key(_) => label.unwrap_or(name.into()),
+        }
     });
     let differing = report.findings(|finding| {
         matches!(finding.outcome, Outcome::FavoursLeft | Outcome::FavoursRight)
     });
     let lead = json!({
-        "overview": {"left": overview(left.run(), reader), "right": overview(right.run(), reader)},
+        "overview": {"left": overview(&left.run, reader), "right": overview(&right.run, reader)},
         "sentence": sentence::of_difference(&report.head, &differing, [&labels[0], &labels[1]]),
     });
-    let answer = right
-        .pinned(left.pinned(Answer::new(report, FirstPage::Urgent).leading(lead), "run1"), "run2");
-    answer.narrowed(filter, &[left.run(), right.run()], &reader.suite)?.render(paging)
+    let answer = Answer::new(report, FirstPage::Urgent).leading(lead);
+    let answer = answer.staying_on(left, "run1").staying_on(right, "run2");
+    answer.narrowed(filter, &[&left.run, &right.run], &reader.suite)
 }
 
 /// What choosing between two runs turns on, beside their scores.

@@ -1,11 +1,13 @@
 //! `case`, `check`, `outcome` and `group`: they choose an answer's rows, and never touch its verdict.
 
+use std::sync::Arc;
+
 use crate::analysis::finding::{Finding, Outcome};
 use crate::reader::{Keep, List, RowKind, Rows};
-use crate::refusal::{Result, refusal};
+use crate::refusal::{Result, refusal, require_known, unknown};
 use crate::store::{Run, split_group};
 use crate::suite::Suite;
-use crate::words::{nearest, some_of};
+use crate::words::some_of;
 
 /// The rows that a caller wants.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -18,11 +20,11 @@ pub struct RowFilter {
 }
 
 /// Some of a list's rows.
-struct Narrowed<'a> {
-    all: Box<dyn Rows + 'a>,
+struct Narrowed {
+    all: Arc<dyn Rows>,
     chosen: Vec<usize>,
     filter: RowFilter,
-    suite: &'a Suite,
+    suite: Arc<Suite>,
 }
 
 impl RowFilter {
@@ -35,25 +37,16 @@ impl RowFilter {
         let cases = || runs.iter().flat_map(|run| &run.cases).map(|case| &*case.id);
         let checks =
             || runs.iter().flat_map(|run| run.all_verdicts()).map(|placed| &*placed.verdict.check);
-        let groups = || suite.facts.cases.values().flatten().map(String::as_str);
-        if let Some(case) = self.case.as_ref().filter(|case| !cases().any(|id| id == *case)) {
-            return Err(refusal!("there is no case {case:?} here.{}", nearest(case, cases())));
+        if let Some(case) = &self.case {
+            require_known("case", case, cases)?;
         }
         if let Some(name) = &self.check
             && !checks().any(|check| self.admits_check(&check.name, &check.id))
         {
-            return Err(refusal!(
-                "there is no check {name:?} here.{}",
-                nearest(name, checks().map(|check| &*check.name))
-            ));
+            return Err(unknown("check", name, checks().map(|check| &*check.name)));
         }
-        if let Some(group) =
-            self.group.as_ref().filter(|group| !groups().any(|known| known == *group))
-        {
-            return Err(refusal!(
-                "there is no group {group:?} in this suite.{}",
-                nearest(group, groups())
-            ));
+        if let Some(group) = &self.group {
+            require_known("group", group, || suite.groups())?;
         }
         match self.outcome.as_ref().filter(|word| Outcome::called(word).is_none()) {
             Some(word) => Err(refusal!(
@@ -76,7 +69,7 @@ impl RowFilter {
     }
 
     /// The aggregates beside a run's cases stay under `case`, since they are of no case.
-    pub(super) fn narrow<'a>(&self, list: List<'a>, is_main: bool, suite: &'a Suite) -> List<'a> {
+    pub(super) fn narrow(&self, list: List, is_main: bool, suite: &Arc<Suite>) -> List {
         let filter = Self { case: self.case.clone().filter(|_| is_main), ..self.clone() };
         let is_chosen = |&at: &usize| {
             let mut is_admitted = list.rows.kind(at) != RowKind::Checks || !filter.is_set();
@@ -84,7 +77,8 @@ impl RowFilter {
             is_admitted
         };
         let chosen = (0..list.rows.len()).filter(is_chosen).collect();
-        List { rows: Box::new(Narrowed { all: list.rows, chosen, filter, suite }), ..list }
+        let rows = Narrowed { all: list.rows, chosen, filter, suite: Arc::clone(suite) };
+        List { rows: Arc::new(rows), ..list }
     }
 }
 
@@ -96,7 +90,7 @@ fn group_of<'a>(finding: &Finding<&'a str>, suite: &'a Suite) -> Option<&'a str>
     }
 }
 
-impl Rows for Narrowed<'_> {
+impl Rows for Narrowed {
     fn len(&self) -> usize {
         self.chosen.len()
     }
@@ -107,13 +101,13 @@ impl Rows for Narrowed<'_> {
 
     fn findings<'s>(&'s self, at: usize, visit: &mut dyn FnMut(Finding<&'s str>)) {
         self.all.findings(self.chosen[at], &mut |finding| {
-            if self.filter.admits(&finding, self.suite) {
+            if self.filter.admits(&finding, &self.suite) {
                 visit(finding);
             }
         });
     }
 
     fn write(&self, at: usize, _: Keep<'_>, out: &mut Vec<u8>) {
-        self.all.write(self.chosen[at], &|finding| self.filter.admits(finding, self.suite), out);
+        self.all.write(self.chosen[at], &|finding| self.filter.admits(finding, &self.suite), out);
     }
 }

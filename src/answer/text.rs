@@ -16,6 +16,14 @@ pub fn json_size(value: &impl Serialize) -> usize {
     neutralise(out).len()
 }
 
+/// An object without its closing brace, so that more members can follow.
+pub fn open_object(fields: &Map<String, Value>) -> Vec<u8> {
+    let mut out = Vec::new();
+    write_json(&mut out, fields);
+    out.pop();
+    out
+}
+
 fn is_deceptive(c: char) -> bool {
     matches!(c, '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
 }

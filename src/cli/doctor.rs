@@ -79,7 +79,7 @@ fn reader(environment: &Environment) -> String {
 }
 
 fn examine(repository: &Repository, spec: &str) -> Vec<Result<()>> {
-    let reader = match repository.suites.open(spec).and_then(|suite| repository.readers.of(suite)) {
+    let reader = match repository.open(spec) {
         Ok(reader) => reader,
         Err(refusal) => return vec![Err(refusal)],
     };
@@ -97,6 +97,6 @@ fn examine(repository: &Repository, spec: &str) -> Vec<Result<()>> {
         .baseline()
         .map(|run| say("baseline", run.as_ref().map_or("none yet", |run| &run.header.key)));
     let placed = placement::check_before_spending(repository.suites.root(), suite);
-    let untouched = repository.warning().map_or(Ok(()), |warning| Err(refusal!("{warning}")));
+    let untouched = reader.warning.as_ref().map_or(Ok(()), |warning| Err(refusal!("{warning}")));
     vec![plan, baseline, placed, reader.try_out(), untouched]
 }

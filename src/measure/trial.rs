@@ -4,25 +4,18 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::request::{Only, Selection};
 use crate::analysis::finding::Outcome;
-use crate::reader::{Reader, Side};
-use crate::refusal::{Result, refusal};
+use crate::reader::Reader;
+use crate::refusal::{Refusal, Result, refusal, require_known, unknown};
 use crate::store::Status;
-use crate::words::nearest;
 
 pub fn cases(selection: &Selection, reader: &Reader) -> Result<Vec<String>> {
     let declared = &reader.suite.facts.cases;
-    if let Some(unknown) = selection.cases.iter().flatten().find(|id| !declared.contains_key(*id)) {
-        let nearest = nearest(unknown, declared.keys().map(String::as_str));
-        return Err(refusal!("this suite has no case {unknown:?}, so nothing was spent.{nearest}"));
+    let unspent = |refusal: Refusal| refusal.adding("Nothing was spent.");
+    if let Some(id) = selection.cases.iter().flatten().find(|id| !declared.contains_key(*id)) {
+        return Err(unspent(unknown("case", id, declared.keys().map(String::as_str))));
     }
-    let groups = || declared.values().flatten().map(String::as_str);
-    if let Some(unknown) =
-        selection.group.as_ref().filter(|group| !groups().any(|known| known == *group))
-    {
-        return Err(refusal!(
-            "this suite has no group {unknown:?}, so nothing was spent.{}",
-            nearest(unknown, groups())
-        ));
+    if let Some(group) = &selection.group {
+        require_known("group", group, || reader.suite.groups()).map_err(unspent)?;
     }
     let named: Option<HashSet<&String>> = selection.cases.as_ref().map(HashSet::from_iter);
     let by_result = selection.only.map(|only| by_latest_result(only, reader)).transpose()?;
@@ -41,9 +34,9 @@ pub fn cases(selection: &Selection, reader: &Reader) -> Result<Vec<String>> {
 }
 
 fn by_latest_result(only: Only, reader: &Reader) -> Result<HashSet<String>> {
-    let run = reader.store.resolve(None)?.run;
+    let latest = reader.store.resolve(None)?;
     let with = |status| {
-        let verdicts = run.verdicts().filter(|(_, verdict)| verdict.status == status);
+        let verdicts = latest.run.verdicts().filter(|(_, verdict)| verdict.status == status);
         verdicts.map(|(case, _)| case.id.to_string()).collect()
     };
     Ok(match only {
@@ -51,7 +44,7 @@ fn by_latest_result(only: Only, reader: &Reader) -> Result<HashSet<String>> {
         Only::Errored => with(Status::Error),
         Only::Regressed => {
             let baseline = reader.store.required_baseline()?;
-            let report = reader.compare(Side { run: &run, is_baseline: false }, &baseline)?;
+            let report = reader.compare(&latest, &baseline)?;
             let regressed = report
                 .findings(|finding| finding.outcome == Outcome::Regressed && !finding.is_uncounted);
             regressed.iter().map(|finding| finding.case_id.into()).collect()

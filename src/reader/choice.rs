@@ -4,16 +4,16 @@
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
-use digline_protocol::{Environment, locked};
+use digline_protocol::{Environment, Topic, locked};
 use lru::LruCache;
 
 use super::digline::DiglineReader;
 use super::native;
-use super::report::{Report, RunList, Side};
+use super::report::{Report, RunList};
 use crate::analysis::log::Window;
 use crate::refusal::{Result, refusal};
 use crate::runtime::Interpreter;
-use crate::store::{NATIVE_SCHEMA, Run, Store, SuiteStore};
+use crate::store::{Chosen, NATIVE_SCHEMA, Run, Store, SuiteStore};
 use crate::suite::Suite;
 use crate::suite::changes::Changes;
 use crate::words::some_of;
@@ -55,6 +55,8 @@ struct OtherRelease {
 pub struct Reader {
     pub suite: Arc<Suite>,
     pub store: SuiteStore,
+    /// Set while a baseline or a register is as project code left it.
+    pub warning: Option<String>,
     digline: Option<Arc<DiglineReader>>,
 }
 
@@ -80,7 +82,8 @@ impl Readers {
         let store = other.as_ref().map_or(&self.native, |other| &other.store);
         let store =
             store.of_suite(&suite.facts.tenant, &suite.facts.name, suite.disclosure.clone())?;
-        Ok(Reader { suite, store, digline: other.map(|other| other.reader) })
+        let warning = self.workers.tampering.warning();
+        Ok(Reader { suite, store, warning, digline: other.map(|other| other.reader) })
     }
 
     pub fn release_workers(&self) {
@@ -93,36 +96,29 @@ impl Reader {
         Changes::new(&self.suite, &self.store)
     }
 
-    pub fn compare<'a>(&self, run: Side<'a>, baseline: &'a Run) -> Result<Report<'a>> {
-        match &self.digline {
-            None => native::compare(run.run, baseline, &self.suite.facts),
-            Some(digline) => digline.compare(&self.suite, &self.store, run),
-        }
+    pub fn compare(&self, run: &Chosen, baseline: &Arc<Run>) -> Result<Report> {
+        let natively = || native::compare(&run.run, baseline, &self.suite.facts);
+        self.report(Topic::Compare(run.source.clone()), natively)
     }
 
-    pub fn diff<'a>(&self, left: Side<'a>, right: Side<'a>) -> Result<Report<'a>> {
+    pub fn diff(&self, left: &Chosen, right: &Chosen) -> Result<Report> {
         if left.run.header.key == right.run.header.key {
             return Err(refusal!(
                 "run1 and run2 are both {}. Name two different runs; list_runs gives the keys.",
                 left.run.header.key
             ));
         }
-        match &self.digline {
-            None => native::diff(left.run, right.run),
-            Some(digline) => digline.diff(&self.suite, &self.store, left, right),
-        }
+        let topic = Topic::Diff { left: left.source.clone(), right: right.source.clone() };
+        self.report(topic, || native::diff(&left.run, &right.run))
     }
 
-    pub fn explain<'a>(&self, run: &'a Run, baseline: Option<&'a Run>) -> Result<Report<'a>> {
-        match &self.digline {
-            None => native::explain(run, baseline, &self.suite.facts),
-            Some(digline) => digline.explain(&self.suite, &self.store, &run.header.key),
-        }
+    pub fn explain(&self, run: &Arc<Run>, baseline: Option<&Arc<Run>>) -> Result<Report> {
+        let natively = || native::explain(run, baseline, &self.suite.facts);
+        self.report(Topic::Explain(run.header.key.clone()), natively)
     }
 
     /// A run as `get_run` gives it.
-    pub fn document<'a>(&self, side: Side<'a>) -> Result<Report<'a>> {
-        let Side { run, .. } = side;
+    pub fn document(&self, Chosen { run, source, .. }: &Chosen) -> Result<Report> {
         let crossing = run
             .artifacts
             .iter()
@@ -137,10 +133,8 @@ impl Reader {
                 some_of(barred)
             ));
         }
-        match &self.digline {
-            None => Ok(native::document(run, &self.store.disclosure)),
-            Some(digline) => digline.document(&self.suite, &self.store, side),
-        }
+        let natively = || Ok(native::document(run, &self.store.disclosure));
+        self.report(Topic::Document(source.clone()), natively)
     }
 
     /// The key that a paged history stays at: `pinned`, or the newest there is.
@@ -156,21 +150,26 @@ impl Reader {
         }
     }
 
-    pub fn log(&self, window: &Window, newest: &str) -> Result<Report<'static>> {
-        let baseline = self.store.baseline()?;
-        match &self.digline {
-            None => native::log(&self.store, baseline.as_deref(), window, newest),
-            Some(digline) => digline.log(&self.suite, &self.store, window, newest),
-        }
+    pub fn log(&self, window: &Window, newest: &str) -> Result<Report> {
+        let (baseline, Window { since, until }) = (self.store.baseline()?, window.clone());
+        let natively = || native::log(&self.store, baseline.as_deref(), window, newest);
+        self.report(Topic::Log { since, until, newest: newest.into() }, natively)
     }
 
     /// Makes sure, before anything is spent, that a run could be judged.
     pub fn try_out(&self) -> Result<()> {
-        match (&self.digline, self.store.read_baseline()) {
-            (Some(_), Some(Ok(baseline))) => {
-                self.compare(Side { run: &baseline, is_baseline: true }, &baseline).map(drop)
-            }
-            _ => Ok(()),
+        if self.digline.is_some()
+            && let Some(Ok(baseline)) = self.store.read_baseline()
+        {
+            self.compare(&Chosen::baseline(Arc::clone(&baseline)), &baseline)?;
+        }
+        Ok(())
+    }
+
+    fn report(&self, topic: Topic, natively: impl FnOnce() -> Result<Report>) -> Result<Report> {
+        match &self.digline {
+            None => natively(),
+            Some(digline) => digline.report(&self.suite, &self.store, topic),
         }
     }
 }

@@ -5,7 +5,9 @@ mod choice;
 mod digline;
 mod native;
 mod report;
+mod rows;
 
 pub use choice::{NEWEST_TESTED, Reader, Readers, is_native, release_of};
 pub use digline::filter_run;
-pub use report::{Keep, List, Report, RowKind, Rows, RunList, Side, TextRow, write_json};
+pub use report::{List, Report, RunList, fields_of};
+pub use rows::{Keep, RowKind, Rows, TextRow, write_json};

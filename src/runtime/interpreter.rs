@@ -1,9 +1,11 @@
 //! Which Python a worker runs on, and how it is started.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, fs, io};
+
+use digline_protocol::{checkout_of, entries};
 
 use super::error::RuntimeError;
 use super::pinned;
@@ -43,7 +45,7 @@ pub fn choose(
     };
     // The root may be one member of a workspace, which has one environment for all.
     let in_workspace = || {
-        let checkout = digline_protocol::checkout_of(root);
+        let checkout = checkout_of(root);
         root.ancestors().skip(1).take_while(|up| up.starts_with(&checkout)).find_map(venv_in)
     };
     let (python, origin) = if let Some(python) = flag {
@@ -177,14 +179,12 @@ fn library_with_digline(prefix: &Path) -> Option<PathBuf> {
     let has_digline = |library: &PathBuf| {
         let packages = library.join("site-packages");
         // An editable installation leaves only its metadata here.
-        packages.join("digline").is_dir() || entries_named(&packages, "digline-").next().is_some()
+        packages.join("digline").is_dir() || entries_named(packages, "digline-").next().is_some()
     };
-    entries_named(&prefix.join("lib"), "python3").find(has_digline)
+    entries_named(prefix.join("lib"), "python3").find(has_digline)
 }
 
-fn entries_named(folder: &Path, start: &str) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(move |entry| entry.file_name().to_string_lossy().starts_with(start))
-        .map(|entry| entry.path())
+fn entries_named(folder: PathBuf, start: &str) -> impl Iterator<Item = PathBuf> {
+    let has_name = move |name: &OsStr| name.to_string_lossy().starts_with(start);
+    entries(folder).filter(move |entry| entry.file_name().is_some_and(has_name))
 }

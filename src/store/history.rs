@@ -1,9 +1,12 @@
 //! Every file in a suite's `runs` folder: the runs, and what was left out.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use serde_json::{Map, Value};
 
 use super::fault::Fault;
 use super::suite_store::{SuiteStore, stamp};
@@ -47,7 +50,7 @@ impl SuiteStore {
         }
         let (large, small): (Vec<_>, Vec<_>) =
             unread.into_iter().partition(|file| file.2.size > LARGE_FILE);
-        let read = |(stem, path, stamp): (&'a String, std::path::PathBuf, _)| {
+        let read = |(stem, path, stamp): (&'a String, PathBuf, _)| {
             (stem, self.summary(&path, stamp, stem))
         };
         if small.len() > 1 {
@@ -75,24 +78,35 @@ impl SuiteStore {
     }
 }
 
-pub fn skipped_note(schema: impl std::fmt::Display, runs: usize) -> String {
-    format!("Left out: {} at schema {schema}.", count(runs, "run"))
-}
+/// The kinds of file that give no run: the field of an answer that counts them, and their name.
+const LEFT_OUT: [(&str, &str); 3] =
+    [("unreadable", "unreadable file"), ("refused", "invalid run"), ("misfiled", "misfiled run")];
 
 impl History {
     /// One sentence for each kind of file that was left out.
     pub fn notes(&self) -> Vec<String> {
-        let schemas = self.skipped.iter().map(|(schema, runs)| skipped_note(*schema, *runs));
-        let kinds = [
-            (&self.unreadable, "unreadable file"),
-            (&self.refused, "invalid run"),
-            (&self.misfiled, "misfiled run"),
-        ];
-        let files =
-            kinds.into_iter().filter(|(files, _)| !files.is_empty()).map(|(files, kind)| {
-                let named = files.iter().map(|(stem, fault)| format!("{stem}.json ({fault})"));
-                format!("Left out: {}: {}.", count(files.len(), kind), some_of(named))
-            });
-        schemas.chain(files).collect()
+        let mut notes: Vec<String> =
+            self.skipped.iter().map(|(schema, runs)| skipped_note(schema, *runs as u64)).collect();
+        let kinds = [&self.unreadable, &self.refused, &self.misfiled].into_iter().zip(LEFT_OUT);
+        for (files, (_, kind)) in kinds.filter(|(files, _)| !files.is_empty()) {
+            let named = files.iter().map(|(stem, fault)| format!("{stem}.json ({fault})"));
+            notes.push(format!("Left out: {}: {}.", count(files.len(), kind), some_of(named)));
+        }
+        notes
     }
+}
+
+/// As [`History::notes`], for an answer of digline's own, which counts those files and names none.
+pub fn notes_from_counts(answer: &Map<String, Value>) -> Vec<String> {
+    let skipped = answer.get("skipped").and_then(Value::as_object).into_iter().flatten();
+    let schemas = skipped.filter_map(|(schema, runs)| Some(skipped_note(schema, runs.as_u64()?)));
+    let files = LEFT_OUT.iter().filter_map(|(field, kind)| {
+        let files = answer.get(*field)?.as_u64().filter(|files| *files > 0)?;
+        Some(format!("Left out: {}.", count(files, kind)))
+    });
+    schemas.chain(files).collect()
+}
+
+fn skipped_note(schema: impl Display, runs: u64) -> String {
+    format!("Left out: {} at schema {schema}.", count(runs, "run"))
 }

@@ -7,10 +7,11 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use digline_protocol::entries;
 use serde::Deserialize;
 
 use super::key::is_key;
-use super::layout::{SuiteFolders, entries, is_locked};
+use super::layout::{SuiteFolders, is_locked};
 use crate::system;
 
 const LONGEST_HEADER: u64 = 16 << 20;

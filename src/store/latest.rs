@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use digline_protocol::{Stamp, nanoseconds};
+use digline_protocol::{Source, Stamp, nanoseconds};
 
 use super::key::time_of;
 use super::run::Run;
@@ -16,21 +16,32 @@ use crate::words::some_of;
 const CLOCK_SLACK: i64 = 2_000_000_000;
 
 /// The run that a name stands for.
-pub struct Resolved {
+pub struct Chosen {
     pub run: Arc<Run>,
+    pub source: Source,
     /// What else the caller should know about the choice.
     pub note: String,
 }
 
+impl Chosen {
+    pub fn baseline(run: Arc<Run>) -> Self {
+        Self { run, source: Source::Baseline, note: String::new() }
+    }
+
+    fn stored(run: Arc<Run>, note: String) -> Self {
+        Self { source: Source::Key(run.header.key.clone()), run, note }
+    }
+}
+
 impl SuiteStore {
-    pub fn resolve(&self, wanted: Option<&str>) -> Result<Resolved> {
+    pub fn resolve(&self, wanted: Option<&str>) -> Result<Chosen> {
         match wanted {
             None | Some("latest") => self.latest(),
-            Some(key) => Ok(Resolved { run: self.run(key)?, note: String::new() }),
+            Some(key) => Ok(Chosen::stored(self.run(key)?, String::new())),
         }
     }
 
-    fn latest(&self) -> Result<Resolved> {
+    fn latest(&self) -> Result<Chosen> {
         // Journals first: a run that ends between the two reads is then seen in one of them.
         let journals = self.journals();
         let listing = self.listing()?;
@@ -71,7 +82,7 @@ impl SuiteStore {
         };
         self.refuse_if_dated_ahead(&run, &listing.keyed)?;
         notes.extend(self.newer_on_record(&run));
-        Ok(Resolved { run, note: notes.join(" ") })
+        Ok(Chosen::stored(run, notes.join(" ")))
     }
 
     /// A run from a clock that was ahead would stand in for every run made until its date.

@@ -4,10 +4,10 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use digline_protocol::STORE_FOLDER;
+use digline_protocol::{STORE_FOLDER, entries};
 
 use super::key::is_safe_name;
-use crate::refusal::{Result, refusal};
+use crate::refusal::{Refusal, Result, refusal};
 
 /// digline writes these at a first run, which it cannot do from behind the wall.
 const GIT_RULES: [(&str, &str); 2] = [
@@ -29,10 +29,6 @@ pub fn store_folder(root: &Path) -> PathBuf {
     root.join(STORE_FOLDER)
 }
 
-pub(super) fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 /// Every tenant's baselines and registers.
 pub fn committed_files(root: &Path) -> impl Iterator<Item = PathBuf> {
     let folders = |tenant: PathBuf| [tenant.join("baselines"), tenant.join("register")];
@@ -42,11 +38,15 @@ pub fn committed_files(root: &Path) -> impl Iterator<Item = PathBuf> {
 /// Where a tenant's marks lie: one empty file for each state in which project code left one of
 /// its [`committed_files`]. No suite's name begins with a dot.
 pub fn tamper_marks(committed_file: &Path) -> Option<PathBuf> {
-    Some(committed_file.ancestors().nth(2)?.join("runs").join(OWN_FOLDER).join(".changed"))
+    committed_file.ancestors().nth(2).map(marks_of_tenant)
+}
+
+fn marks_of_tenant(tenant: &Path) -> PathBuf {
+    tenant.join("runs").join(OWN_FOLDER).join(".changed")
 }
 
 pub fn has_tamper_marks(root: &Path) -> bool {
-    record_folders(root).any(|folder| folder.ends_with(".changed"))
+    entries(store_folder(root)).any(|tenant| marks_of_tenant(&tenant).exists())
 }
 
 /// The `records` folder of every suite.
@@ -157,7 +157,7 @@ impl SuiteFolders {
         }
     }
 
-    fn unwritable(&self, error: &io::Error) -> crate::refusal::Refusal {
+    fn unwritable(&self, error: &io::Error) -> Refusal {
         refusal!(
             "cannot prepare {}: {error}. Nothing was spent. Make room there, or make it writable.",
             self.runs.display()

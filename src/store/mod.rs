@@ -10,6 +10,7 @@ mod journal;
 mod key;
 mod latest;
 mod layout;
+mod listing;
 mod metadata;
 mod numbers;
 mod outline;
@@ -22,13 +23,13 @@ pub mod running;
 mod suite_store;
 mod summary;
 
-pub use cache::digest_of;
+pub use cache::{Recent, digest_of};
 pub use config::{Scalar, SystemConfig, is_withheld};
 pub use fault::{Fault, schema_advice};
-pub use history::skipped_note;
+pub use history::notes_from_counts;
 pub use journal::Journal;
 pub use key::{time_of, time_of_key};
-pub use latest::Resolved;
+pub use latest::Chosen;
 pub use layout::{
     RunLock, SuiteFolders, committed_files, has_tamper_marks, store_folder, tamper_marks,
 };

@@ -1,26 +1,23 @@
 //! Reading one suite's part of the store, through the caches.
 
-use std::collections::HashSet;
-use std::hash::{Hash, Hasher};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io};
 
-use digline_protocol::{Disclosure, Source, Stamp};
+use digline_protocol::{Disclosure, Source, Stamp, hash_of};
 use serde::Deserialize;
-use xxhash_rust::xxh3::Xxh3;
 
 use super::cache::Cache;
 use super::fault::{Fault, ensure};
-use super::file::{LARGEST_FILE, read_text};
+use super::file::read_text;
 use super::journal::{self, Journal};
-use super::key::{is_key, is_safe_name};
-use super::layout::{SuiteFolders, entries};
+use super::key::is_safe_name;
+use super::layout::SuiteFolders;
+use super::listing::Listing;
 use super::parse::{self, NATIVE_SCHEMA};
 use super::record::{Record, RecordHeader};
 use super::register::{self, Register};
 use super::run::{Artifact, Run, Verdict};
-use super::running;
 use super::summary::Summary;
 use crate::refusal::{Refusal, Result, refusal};
 use crate::words::nearest;
@@ -50,7 +47,7 @@ pub struct Store {
     pub(super) summaries: Cache<Read<Summary>>,
     registers: Cache<Read<Register>>,
     registered_runs: Cache<Read<Vec<RegisteredRun>>>,
-    listings: Cache<Result<Arc<Listing>>>,
+    pub(super) listings: Cache<Result<Arc<Listing>>>,
     records: Cache<Option<Arc<Record>>>,
     branches: Cache<Option<String>>,
 }
@@ -61,13 +58,6 @@ pub struct SuiteStore {
     pub(super) store: Arc<Store>,
     pub folders: SuiteFolders,
     pub disclosure: Disclosure,
-}
-
-/// The `*.json` files among the runs, sorted, without that ending.
-#[derive(Default)]
-pub struct Listing {
-    pub keyed: Vec<String>,
-    pub(super) stray: Vec<String>,
 }
 
 impl Store {
@@ -207,86 +197,18 @@ impl SuiteStore {
         self.store.branches.get_or_read(&path, Stamp::of(&path)?, read)
     }
 
-    pub fn listing(&self) -> Result<Arc<Listing>> {
-        let folder = &self.folders.runs;
-        let read = || match self.list_runs_and_drop_stale_records() {
-            Ok(listing) => {
-                let weight = 100 * (listing.keyed.len() + listing.stray.len());
-                (Ok(Arc::new(listing)), Some(weight))
-            }
-            Err(error) => (
-                Err(refusal!("cannot list {}: {error}. Make it readable.", self.shown(folder))),
-                None,
-            ),
-        };
-        match Stamp::of(folder) {
-            Some(stamp) => self.store.listings.get_or_read(folder, stamp, read),
-            None => read().0,
-        }
-    }
-
-    /// A record goes when its run has gone, which shows whenever the runs are listed anew.
-    fn list_runs_and_drop_stale_records(&self) -> io::Result<Listing> {
-        let is_ours = self.folders.records.ancestors().take(2).all(|folder| !folder.is_symlink());
-        let records: Vec<PathBuf> = entries(self.folders.records.clone()).collect();
-        let listing = Listing::of(&self.folders.runs)?;
-        let is_stale =
-            |key: &str| listing.keyed.binary_search_by(|known| (**known).cmp(key)).is_err();
-        let keys =
-            records.iter().filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".jsonl"));
-        let stale: Vec<&str> = keys.filter(|key| is_ours && is_key(key) && is_stale(key)).collect();
-        if !stale.is_empty() {
-            // A rejudging has a record and no journal while it goes on.
-            let is_running = running::is_running(&self.folders);
-            let may_be_running =
-                |key| is_running && listing.keyed.last().is_none_or(|newest| key > &**newest);
-            let interrupted: HashSet<String> =
-                self.journals().into_iter().map(|it| it.key).collect();
-            for key in stale {
-                if !(may_be_running(key)
-                    || interrupted.contains(key)
-                    || self.folders.run_file(key).exists())
-                {
-                    let _ = fs::remove_file(self.folders.record_file(key));
-                }
-            }
-        }
-        Ok(listing)
-    }
-
     /// Differs once the baseline, the register or any of these runs has changed. `None` while one
     /// of them is too fresh to tell.
     pub fn version<'a>(&self, keys: impl IntoIterator<Item = &'a str>) -> Option<u64> {
         let folders = &self.folders;
         let runs = keys.into_iter().map(|key| folders.run_file(key));
-        let mut hash = Xxh3::new();
-        for path in runs.chain([folders.baseline_file(), folders.register_file()]) {
-            let stamp = stamp(&path);
-            if stamp.is_some_and(|stamp| !stamp.is_settled()) {
-                return None;
-            }
-            (path, stamp).hash(&mut hash);
-        }
-        Some(hash.finish())
+        let files = runs.chain([folders.baseline_file(), folders.register_file()]);
+        let stamped: Vec<_> = files.map(|path| (stamp(&path), path)).collect();
+        let is_settled = stamped.iter().all(|(stamp, _)| stamp.is_none_or(|it| it.is_settled()));
+        is_settled.then(|| hash_of(stamped))
     }
 
-    /// Every file among the runs, once none of them would hang or exhaust a reader without limits.
-    pub fn ordinary_files(&self) -> Result<Vec<String>> {
-        let listing = self.listing()?;
-        let stems = [&listing.keyed[..], &listing.stray].concat();
-        let is_hostile =
-            |file: fs::Metadata| !(file.is_dir() || file.is_file()) || file.len() > LARGEST_FILE;
-        let mut paths = stems.iter().map(|stem| self.folders.run_file(stem));
-        match paths.find(|path| fs::metadata(path).is_ok_and(is_hostile)) {
-            Some(path) => Err(refusal!(
-                "{} is not a regular file of at most 512 MiB. Move it out of the store.",
-                self.shown(&path)
-            )),
-            None => Ok(stems),
-        }
-    }
-
-    fn shown<'p>(&self, path: &'p Path) -> std::path::Display<'p> {
+    pub(super) fn shown<'p>(&self, path: &'p Path) -> std::path::Display<'p> {
         path.strip_prefix(&self.store.root).unwrap_or(path).display()
     }
 
@@ -355,25 +277,6 @@ impl SuiteStore {
         let is_reference =
             !header.projected || !(header.promoted_at.is_empty() || header.has_responses);
         ensure(key.is_some() || is_reference, "it is a projection of a run that nobody promoted")
-    }
-}
-
-impl Listing {
-    fn of(folder: &Path) -> io::Result<Self> {
-        use io::ErrorKind::{NotADirectory, NotFound};
-        let mut listing = Self::default();
-        let entries = match fs::read_dir(folder) {
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(listing),
-            entries => entries?,
-        };
-        for entry in entries {
-            if let Some(stem) = entry?.file_name().to_string_lossy().strip_suffix(".json") {
-                let list = if is_key(stem) { &mut listing.keyed } else { &mut listing.stray };
-                list.push(stem.to_owned());
-            }
-        }
-        listing.keyed.sort_unstable();
-        Ok(listing)
     }
 }
 

@@ -24,7 +24,13 @@ const MANY_FILES: usize = 1024;
 
 /// Whether loading again would give the same facts, given that the interpreter is the same.
 pub fn load_is_current(suite: &Suite) -> bool {
-    let watched = &suite.facts.watched;
+    !suite.facts.watched.reached_out
+        && suite.environment.packages.iter().all(Seen::is_unchanged)
+        && inputs_are_unchanged(suite)
+}
+
+/// Whether the files and folders that a load looked at are as it found them.
+pub fn inputs_are_unchanged(suite: &Suite) -> bool {
     let holds = |input: &Input| match input {
         Input::File { seen, .. }
         | Input::Absent { seen, .. }
@@ -33,9 +39,7 @@ pub fn load_is_current(suite: &Suite) -> bool {
         Input::Present { seen, .. } => seen.path.exists(),
         Input::Written { .. } | Input::Program => true,
     };
-    !watched.reached_out
-        && suite.environment.packages.iter().all(Seen::is_unchanged)
-        && keep_each(&watched.inputs, |input| (!holds(input)).then_some(())).is_empty()
+    keep_each(&suite.facts.watched.inputs, |input| (!holds(input)).then_some(())).is_empty()
 }
 
 /// The files that the load read, and did not write itself, that are no longer as they were.

@@ -47,6 +47,11 @@ impl Suite {
         self.facts.cases.get(case_id)?.as_deref()
     }
 
+    /// Each case's group, where it has one.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.facts.cases.values().flatten().map(String::as_str)
+    }
+
     /// Whether the two are filed in the same place in the store.
     pub fn shares_store_with(&self, other: &Self) -> bool {
         self.facts.tenant == other.facts.tenant && self.facts.name == other.facts.name

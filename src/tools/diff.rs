@@ -5,9 +5,10 @@ use serde::Deserialize;
 
 use super::arguments::RowArguments;
 use super::lenient::Text;
-use crate::answer::{self, Chosen, Paging, Rendered};
+use crate::answer::{self, Answer};
 use crate::reader::Reader;
 use crate::refusal::Result;
+use crate::store::Chosen;
 
 /// The arguments of `diff`.
 #[derive(Deserialize, JsonSchema)]
@@ -20,12 +21,10 @@ pub struct Args {
     rows: RowArguments,
 }
 
-pub fn answer(args: Args, reader: &Reader, paging: &Paging) -> Result<Rendered> {
+pub fn answer(args: Args, reader: &Reader) -> Result<Answer> {
     let choose = |Text(name)| match &*name {
         "baseline" => reader.store.required_baseline().map(Chosen::baseline),
-        name => reader.store.resolve(Some(name)).map(Chosen::from),
+        name => reader.store.resolve(Some(name)),
     };
-    let (left, right) = (choose(args.run1)?, choose(args.run2)?);
-    let report = reader.diff(left.side(), right.side())?;
-    answer::diff(report, [&left, &right], &args.rows.into(), reader, paging)
+    answer::diff(&choose(args.run1)?, &choose(args.run2)?, &args.rows.into(), reader)
 }

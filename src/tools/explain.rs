@@ -2,13 +2,12 @@
 
 use super::arguments::OneRun;
 use super::lenient::text;
-use crate::answer::{self, Chosen, Paging, Rendered};
+use crate::answer::{self, Answer};
 use crate::reader::Reader;
 use crate::refusal::Result;
 
-pub fn answer(args: OneRun, reader: &Reader, paging: &Paging) -> Result<Rendered> {
-    let found = Chosen::from(reader.store.resolve(text(args.run).as_deref())?);
+pub fn answer(args: OneRun, reader: &Reader) -> Result<Answer> {
+    let run = reader.store.resolve(text(args.run).as_deref())?;
     let baseline = reader.store.baseline()?;
-    let report = reader.explain(found.run(), baseline.as_deref())?;
-    answer::explain(report, (&found, baseline.as_deref()), &args.rows.into(), reader, paging)
+    answer::explain(&run, baseline.as_ref(), &args.rows.into(), reader)
 }

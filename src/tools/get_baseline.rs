@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::RowArguments;
-use crate::answer::{self, Chosen, Paging, Rendered};
+use crate::answer::{self, Answer};
 use crate::reader::Reader;
 use crate::refusal::Result;
+use crate::store::Chosen;
 
 /// The arguments of `get_baseline`.
 #[derive(Deserialize, JsonSchema)]
@@ -15,13 +16,7 @@ pub struct Args {
     rows: RowArguments,
 }
 
-pub fn answer(args: Args, reader: &Reader, paging: &Paging) -> Result<Rendered> {
+pub fn answer(args: Args, reader: &Reader) -> Result<Answer> {
     let baseline = Chosen::baseline(reader.store.required_baseline()?);
-    answer::document(
-        reader.document(baseline.side())?,
-        &baseline,
-        &args.rows.into(),
-        reader,
-        paging,
-    )
+    answer::document(&baseline, &args.rows.into(), reader)
 }

@@ -2,11 +2,11 @@
 
 use super::arguments::OneRun;
 use super::lenient::text;
-use crate::answer::{self, Chosen, Paging, Rendered};
+use crate::answer::{self, Answer};
 use crate::reader::Reader;
 use crate::refusal::Result;
 
-pub fn answer(args: OneRun, reader: &Reader, paging: &Paging) -> Result<Rendered> {
-    let found = Chosen::from(reader.store.resolve(text(args.run).as_deref())?);
-    answer::document(reader.document(found.side())?, &found, &args.rows.into(), reader, paging)
+pub fn answer(args: OneRun, reader: &Reader) -> Result<Answer> {
+    let run = reader.store.resolve(text(args.run).as_deref())?;
+    answer::document(&run, &args.rows.into(), reader)
 }

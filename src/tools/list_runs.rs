@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient::{Text, text};
-use crate::answer::{self, Paging, Rendered};
+use crate::answer::{self, Answer};
 use crate::reader::Reader;
 use crate::refusal::Result;
 
@@ -16,7 +16,6 @@ pub struct Args {
     newest: Option<Text>,
 }
 
-pub fn answer(args: Args, reader: &Reader, paging: &Paging) -> Result<Rendered> {
-    let newest = reader.newest_key(text(args.newest))?;
-    answer::list_runs(reader.list_runs(&newest)?, &newest, reader, paging)
+pub fn answer(args: Args, reader: &Reader) -> Result<Answer> {
+    answer::list_runs(&reader.newest_key(text(args.newest))?, reader)
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::lenient::{Text, text};
 use crate::analysis::log::Window;
-use crate::answer::{self, Paging, Rendered, RowFilter};
+use crate::answer::{self, Answer, RowFilter};
 use crate::reader::Reader;
 use crate::refusal::{Result, refusal};
 
@@ -25,20 +25,20 @@ pub struct Args {
     newest: Option<Text>,
 }
 
-pub fn answer(args: Args, reader: &Reader, paging: &Paging) -> Result<Rendered> {
+pub fn answer(args: Args, reader: &Reader) -> Result<Answer> {
     let window = Window {
         since: instant("since", text(args.since))?,
         until: instant("until", text(args.until))?,
     };
     let newest = reader.newest_key(text(args.newest))?;
     match (text(args.case), text(args.check)) {
-        (None, None) => answer::log(reader.log(&window, &newest)?, &newest, reader, paging),
+        (None, None) => answer::log(&window, &newest, reader),
         (None, Some(_)) => {
             Err(refusal!("log takes check only together with case. Name the case too."))
         }
         (Some(case), check) => {
             let filter = RowFilter { check, ..RowFilter::default() };
-            answer::case_history(&case, &filter, &window, &newest, reader, paging)
+            answer::case_history(&case, &filter, &window, &newest, reader)
         }
     }
 }

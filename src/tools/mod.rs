@@ -6,6 +6,7 @@ mod diff;
 mod explain;
 mod get_baseline;
 mod get_run;
+mod kept_pages;
 mod lenient;
 mod list_runs;
 mod log;

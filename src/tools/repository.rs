@@ -1,16 +1,15 @@
 //! All that a server holds for its one repository.
 
-use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use digline_protocol::locked;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use xxhash_rust::xxh3::Xxh3;
 
 use super::arguments::Request;
-use crate::answer::{PageCache, Paging, Rendered};
+use super::kept_pages::{Kept, KeptPages};
+use crate::answer::{Answer, Paging, Rendered};
 use crate::limit::Limit;
 use crate::measure::{Measurer, SpendingLimits};
 use crate::reader::{Reader, Readers};
@@ -30,7 +29,7 @@ pub struct Repository {
     pub readers: Arc<Readers>,
     pub measurer: Arc<Measurer>,
     max_response_bytes: usize,
-    pages: Arc<PageCache>,
+    pages: KeptPages,
     reads: Limit,
     calls: Semaphore,
     last_call: Mutex<Instant>,
@@ -45,7 +44,7 @@ impl Repository {
             suites,
             readers,
             max_response_bytes,
-            pages: Arc::default(),
+            pages: KeptPages::default(),
             reads: Limit::new(READS_AT_ONCE),
             calls: Semaphore::new(CALLS_AT_ONCE),
             last_call: Mutex::new(Instant::now()),
@@ -65,31 +64,39 @@ impl Repository {
     pub(super) async fn read<A: DeserializeOwned + Send + 'static>(
         self: &Arc<Self>,
         request: Request,
-        answer: fn(A, &Reader, &Paging) -> Result<Rendered>,
+        answer: fn(A, &Reader) -> Result<Answer>,
     ) -> Result<Rendered> {
         let (arguments, repository) = (request.parse()?, Arc::clone(self));
         blocking(move || {
-            let reader = repository.readers.of(repository.suites.open(&request.suite)?)?;
-            let mut paging = repository.paging(request);
-            if paging.cursor.is_some() && repository.suites.workers.is_serving {
-                paging.cache = version_of_pages(&reader, &paging)
-                    .map(|version| (Arc::clone(&repository.pages), version));
-            }
-            let _permit = repository.reads.enter();
-            paging.kept_page().unwrap_or_else(|| answer(arguments, &reader, &paging))
+            let kept = repository.pages.page(&request, &repository.suites.workers.tampering);
+            kept.unwrap_or_else(|| repository.work_out(request, |reader| answer(arguments, reader)))
         })
         .await
     }
 
-    pub(super) fn paging(&self, Request { tool, arguments, cursor, .. }: Request) -> Paging {
-        Paging {
-            tool,
-            budget: self.max_response_bytes,
-            arguments,
-            cursor,
-            warning: self.warning(),
-            cache: None,
+    fn work_out(
+        &self,
+        request: Request,
+        answer: impl FnOnce(&Reader) -> Result<Answer>,
+    ) -> Result<Rendered> {
+        let (suite, reader) = (request.suite.clone(), self.open(&request.suite)?);
+        let _permit = self.reads.enter();
+        let (version, made) = (reader.store.version([]), Instant::now());
+        let answer = answer(&reader)?.with_warning(reader.warning.as_deref());
+        let (rendered, pages) = answer.render(&self.paging(request))?;
+        if let Some((pages, version)) = pages.zip(version) {
+            self.pages.keep(Kept { pages, suite, reader, version, made });
         }
+        Ok(rendered)
+    }
+
+    /// The reader for a suite as it is now.
+    pub fn open(&self, suite: &str) -> Result<Reader> {
+        self.readers.of(self.suites.open(suite)?)
+    }
+
+    pub(super) fn paging(&self, Request { tool, arguments, cursor, .. }: Request) -> Paging {
+        Paging { tool, budget: self.max_response_bytes, arguments, cursor }
     }
 
     /// Gives back the memory that waits for a next call, once none is likely. It never returns.
@@ -115,12 +122,4 @@ impl Repository {
             });
         }
     }
-}
-
-/// What an answer's later pages depend on, beyond the runs that its cursor names.
-fn version_of_pages(reader: &Reader, paging: &Paging) -> Option<u64> {
-    let mut hash = Xxh3::new();
-    (reader.store.version([])?, &reader.suite.path, &reader.store.disclosure, &paging.warning)
-        .hash(&mut hash);
-    Some(hash.finish())
 }

@@ -11,7 +11,7 @@ use super::arguments::{OneRun, Request, schema_of};
 use super::repository::Repository;
 use super::{compare, diff, explain, get_baseline, get_run, list_runs, log, run};
 use crate::answer::Rendered;
-use crate::refusal::Result;
+use crate::refusal::{Result, blocking};
 
 /// There is no tool that writes a baseline.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -63,8 +63,11 @@ impl Tool {
             Self::Explain => repository.read(request, explain::answer).await,
             Self::Run => run::answer(repository, request, progress).await,
         };
-        answer.map_err(|refusal| {
-            repository.warning().iter().fold(refusal, |refusal, warning| refusal.adding(warning))
+        let Err(refusal) = answer else { return answer };
+        let repository = Arc::clone(repository);
+        Err(match blocking(move || Ok(repository.warning())).await? {
+            Some(warning) => refusal.adding(&warning),
+            None => refusal,
         })
     }
 }

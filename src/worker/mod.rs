@@ -8,4 +8,4 @@ mod wall;
 
 pub use pool::{Preload, Workers};
 pub use process::{GRACE, Lost, Stopper, Worker};
-pub use tamper::CommittedFiles;
+pub use tamper::{CommittedFiles, Tampering};

@@ -290,3 +290,38 @@ fn a_refusal_fits_too() {
         .refused(&["list_runs"]);
     assert!(refusal.text.len() <= 500 && !refusal.text.contains('\u{1b}'));
 }
+
+#[test]
+fn further_pages_do_not_load_the_suite_again() {
+    // It starts a program, so no load of it is kept.
+    let counts_loads =
+        "import subprocess\nsubprocess.run(['sh', '-c', 'echo >> ../loads'], cwd=ROOT)";
+    let project = Project::with_baseline("cases=40");
+    project.suite(counts_loads, "cases=40");
+    let mut server = project.serve(&["--max-response-bytes", "3000"]);
+    settle();
+    assert!(server.pages("get_baseline", json!({})).len() > 3);
+    assert_eq!(project.read("../loads"), "\n");
+}
+
+#[test]
+fn a_disclosure_that_is_withdrawn_between_two_pages_stays_withdrawn() {
+    let options = "artifacts=['prompt.md']";
+    let project = Project::new(&format!("{options}, disclosure=Disclosure(artifacts=True)"));
+    project.write("prompt.md", "private ".repeat(2000));
+    project.digline(&["run"]);
+    let mut server = project.serve(&["--max-response-bytes", "3000"]);
+    settle();
+    let cursor = server.read("get_run")["page"]["next_cursor"].take();
+    let rest = server.pages("get_run", json!({"cursor": cursor}));
+    assert!(rest.last().unwrap().text.contains("private"));
+
+    project.suite("", options);
+    let rest = server.pages("get_run", json!({"cursor": cursor}));
+    assert!(rest.iter().all(|page| !page.raw.contains("private")));
+}
+
+/// An answer is kept for its further pages only if the baseline is older than a tick of file time.
+fn settle() {
+    std::thread::sleep(std::time::Duration::from_millis(50));
+}

@@ -2,6 +2,7 @@
 //! 1.0 gives it. Text anywhere else is withheld.
 
 use Shape::{Artifacts, Fields, Prose, RunMetadata, ScoreMetadata, Settings, Text};
+use digline_protocol::Topic;
 
 /// What a field may hold. It holds for each item of a list alike, and a number, a boolean or null
 /// may stand anywhere.
@@ -19,6 +20,17 @@ pub enum Shape {
     Settings,
 }
 
+pub fn of(topic: &Topic) -> &'static Shape {
+    match topic {
+        Topic::ListRuns { .. } => &LIST_RUNS,
+        Topic::Log { .. } => &LOG,
+        Topic::Compare(_) => &COMPARE,
+        Topic::Diff { .. } => &DIFF,
+        Topic::Explain(_) => &EXPLAIN,
+        Topic::Document(_) | Topic::Outline(_) | Topic::Registered => &DOCUMENT,
+    }
+}
+
 const NUMBERS: Shape = Fields(&[]);
 const USAGE: Shape = Fields(&[("target judge", NUMBERS)]);
 const SETTING_CHANGE: Shape = Fields(&[("field outcome before after", Text)]);
@@ -31,7 +43,7 @@ const VERDICT: Shape = Fields(&[
 ]);
 const SIGHTING: Shape = Fields(&[("provider sent asked answered reported absence", Text)]);
 
-pub const COMPARE: Shape = Fields(&[
+const COMPARE: Shape = Fields(&[
     ("baseline_key run_key unjudged_causes", Text),
     ("sentence note", Prose),
     ("counts", NUMBERS),
@@ -50,7 +62,7 @@ pub const COMPARE: Shape = Fields(&[
     ),
 ]);
 
-pub const DIFF: Shape = Fields(&[
+const DIFF: Shape = Fields(&[
     ("tenant suite judges", Text),
     ("sentence", Prose),
     ("counts", NUMBERS),
@@ -71,7 +83,7 @@ pub const DIFF: Shape = Fields(&[
     ("target_config_deltas", SETTING_CHANGE),
 ]);
 
-pub const EXPLAIN: Shape = Fields(&[
+const EXPLAIN: Shape = Fields(&[
     ("scope reading run_key baseline_key unjudged_causes", Text),
     ("note", Prose),
     (
@@ -109,7 +121,7 @@ pub const CONFIGURATION: Shape = Fields(&[("withheld identities", Text)]);
 pub const DISCLOSED_ARTIFACT: Shape = Fields(&[("sha text", Text)]);
 pub const UNDISCLOSED_ARTIFACT: Shape = NUMBERS;
 
-pub const LIST_RUNS: Shape = Fields(&[
+const LIST_RUNS: Shape = Fields(&[
     ("tenant suite baseline_key", Text),
     ("note advice", Prose),
     ("skipped", NUMBERS),
@@ -122,7 +134,7 @@ pub const LIST_RUNS: Shape = Fields(&[
     ),
 ]);
 
-pub const LOG: Shape = Fields(&[
+const LOG: Shape = Fields(&[
     ("tenant suite first last on_record_not_read", Text),
     ("window", Fields(&[("since until", Text)])),
     ("skipped spread_absence", NUMBERS),

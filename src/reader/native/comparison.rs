@@ -1,5 +1,7 @@
 //! The answer of `compare`.
 
+use std::sync::Arc;
+
 use digline_protocol::Facts;
 use serde::Serialize;
 use serde_json::json;
@@ -10,7 +12,8 @@ use crate::analysis::finding::{Finding, Outcome};
 use crate::analysis::noise::Noise;
 use crate::analysis::settings::any_changed;
 use crate::analysis::shape::shapes;
-use crate::reader::report::{Keep, List, Report, Row, write_json};
+use crate::reader::report::{List, Report};
+use crate::reader::rows::{Keep, Row, write_json};
 use crate::refusal::Result;
 use crate::store::{Run, Status};
 
@@ -32,9 +35,16 @@ struct DeltaRow<'a> {
     denominator_moved: bool,
 }
 
-pub fn compare<'a>(run: &'a Run, baseline: &'a Run, declared: &Facts) -> Result<Report<'a>> {
-    let comparison = compare::compare(run, baseline, declared)?;
-    let Comparison { standing, pins, .. } = &comparison;
+pub fn compare(run: &Arc<Run>, baseline: &Arc<Run>, declared: &Facts) -> Result<Report> {
+    Report::about(vec![Arc::clone(run), Arc::clone(baseline)], "deltas", |runs| {
+        let comparison = compare::compare(&runs[0], &runs[1], declared)?;
+        let rest = all_but_deltas(&comparison);
+        Ok((Box::new(comparison.deltas), rest))
+    })
+}
+
+fn all_but_deltas(comparison: &Comparison<'_>) -> Report {
+    let Comparison { run, baseline, standing, pins, .. } = comparison;
     let head = json!({
         "output_version": OUTPUT_VERSION,
         "worse": comparison.is_worse(),
@@ -68,15 +78,13 @@ pub fn compare<'a>(run: &'a Run, baseline: &'a Run, declared: &Facts) -> Result<
         "reference_unreconciled": comparison.baseline_unreconciled.len(),
         "misnamed": standing.misnamed.len(),
     });
-    let shape = List::of("shape", shapes(&comparison));
     let lists = vec![
-        List::new::<Delta<'_>>("deltas", comparison.deltas),
-        List::of("suite_deltas", comparison.rules),
-        List::of("target_config_deltas", comparison.target),
-        List::of("judge_config_deltas", comparison.judge),
-        shape,
+        List::of("suite_deltas", &comparison.rules),
+        List::of("target_config_deltas", &comparison.target),
+        List::of("judge_config_deltas", &comparison.judge),
+        List::of("shape", shapes(comparison)),
     ];
-    Ok(Report::new(head, lists))
+    Report::new(head, lists)
 }
 
 impl Row for Delta<'_> {

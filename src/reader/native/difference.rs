@@ -1,13 +1,16 @@
 //! The answer of `diff`. It has no `worse` and no `exit_code`, since neither run is a reference.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::json;
 
 use super::output::{Interval, OUTPUT_VERSION};
-use crate::analysis::diff::{self, Favours, Gap, Outcome};
+use crate::analysis::diff::{self, Difference, Favours, Gap, Outcome};
 use crate::analysis::finding::{self, Finding};
 use crate::analysis::settings::any_changed;
-use crate::reader::report::{Keep, List, Report, Row, write_json};
+use crate::reader::report::{List, Report};
+use crate::reader::rows::{Keep, Row, write_json};
 use crate::refusal::Result;
 use crate::store::{Run, RunHeader};
 
@@ -29,22 +32,28 @@ struct GapRow<'a> {
     intervals_disjoint: bool,
 }
 
-pub fn diff<'a>(left: &'a Run, right: &'a Run) -> Result<Report<'a>> {
-    let difference = diff::diff(left, right)?;
-    let labels = labels([&left.header, &right.header]);
+pub fn diff(left: &Arc<Run>, right: &Arc<Run>) -> Result<Report> {
+    Report::about(vec![Arc::clone(left), Arc::clone(right)], "checks", |runs| {
+        let difference = diff::diff(&runs[0], &runs[1])?;
+        let rest = all_but_checks(&left.header, &right.header, &difference);
+        Ok((Box::new(difference.gaps), rest))
+    })
+}
+
+fn all_but_checks(left: &RunHeader, right: &RunHeader, difference: &Difference<'_>) -> Report {
+    let labels = labels([left, right]);
     let side = |run: &RunHeader, label| json!({"key": run.key, "label": label, "created_at": run.created_at, "environment": run.environment});
     let head = json!({
         "output_version": OUTPUT_VERSION,
         "counts": difference.counts,
-        "tenant": left.header.tenant,
-        "suite": left.header.suite,
-        "runs": {"left": side(&left.header, &labels[0]), "right": side(&right.header, &labels[1])},
+        "tenant": left.tenant,
+        "suite": left.suite,
+        "runs": {"left": side(left, &labels[0]), "right": side(right, &labels[1])},
         "systems_differ": any_changed(&difference.target),
         "artifacts_differ": difference.artifacts_differ,
-        "judges": left.header.judge_config.identities,
+        "judges": left.judge_config.identities,
     });
-    let checks = List::new::<Gap<'_>>("checks", difference.gaps);
-    Ok(Report::new(head, vec![checks, List::of("target_config_deltas", difference.target)]))
+    Report::new(head, vec![List::of("target_config_deltas", &difference.target)])
 }
 
 /// The shortest names that tell two runs apart: to the minute, to the second, or their keys.

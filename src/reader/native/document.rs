@@ -1,13 +1,16 @@
 //! A run or a baseline, as `get_run` and `get_baseline` give it.
 
+use std::sync::Arc;
+
 use digline_protocol::Disclosure;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::output::OUTPUT_VERSION;
+use super::output::{OUTPUT_VERSION, ScoreFields};
 use crate::analysis::finding::Finding;
-use crate::reader::report::{Keep, List, Report, Row, TextRow, write_json};
-use crate::store::{Artifact, Case, ErrorKind, Placed, Run, Status, Verdict};
+use crate::reader::report::{List, Report};
+use crate::reader::rows::{Borrowing, Keep, Row, write_json};
+use crate::store::{Case, ErrorKind, Placed, Run, Verdict};
 
 #[derive(Serialize)]
 struct CaseRow<'a> {
@@ -21,12 +24,8 @@ struct CaseRow<'a> {
 
 #[derive(Serialize)]
 struct VerdictRow<'a> {
-    name: &'a str,
-    assertion_id: &'a str,
-    status: Status,
-    score: Option<f64>,
-    threshold: f64,
-    tolerance: f64,
+    #[serde(flatten)]
+    score: ScoreFields<'a>,
     samples: &'a [f64],
     sample_min: Option<f64>,
     sample_max: Option<f64>,
@@ -43,7 +42,7 @@ fn object_or_empty<S: serde::Serializer>(
     out.collect_map(metadata.iter().flat_map(|metadata| metadata.iter()))
 }
 
-pub fn document<'a>(run: &'a Run, disclosure: &Disclosure) -> Report<'a> {
+pub fn document(run: &Arc<Run>, disclosure: &Disclosure) -> Report {
     let header = &run.header;
     let head = json!({
         "output_version": OUTPUT_VERSION,
@@ -64,14 +63,17 @@ pub fn document<'a>(run: &'a Run, disclosure: &Disclosure) -> Report<'a> {
         "metadata": run.metadata,
         "disclosure": disclosure,
     });
-    let artifact = |(path, artifact): (&String, &Artifact)| match artifact.disclosed(disclosure) {
-        Some((sha, text)) => TextRow::member(path, &json!({"sha": sha, "text": text})),
-        None => TextRow::member(path, &json!({"withheld": true})),
-    };
+    let artifacts = run.artifacts.iter().map(|(path, file)| match file.disclosed(disclosure) {
+        Some((sha, text)) => (path, json!({"sha": sha, "text": text})),
+        None => (path, json!({"withheld": true})),
+    });
+    let runs = || vec![Arc::clone(run)];
+    let cases = Borrowing::new(runs(), |runs| Box::new(Vec::from_iter(&runs[0].cases)));
+    let aggregate = Borrowing::new(runs(), |runs| Box::new(Vec::from_iter(&runs[0].aggregate)));
     let lists = vec![
-        List::new::<&Case>("results", Vec::from_iter(&run.cases)),
-        List::new::<&Verdict>("aggregate", Vec::from_iter(&run.aggregate)),
-        List::object("artifacts", Vec::from_iter(run.artifacts.iter().map(artifact))),
+        List::new("results", cases),
+        List::new("aggregate", aggregate),
+        List::object("artifacts", artifacts),
     ];
     Report::new(head, lists)
 }
@@ -118,12 +120,7 @@ fn finding<'a>(case: &'a Case, verdict: &'a Verdict) -> Finding<&'a str> {
 fn verdict_row(verdict: &Verdict) -> VerdictRow<'_> {
     let (sample_min, sample_max) = verdict.range.unzip();
     VerdictRow {
-        name: &verdict.check.name,
-        assertion_id: &verdict.check.id,
-        status: verdict.status,
-        score: verdict.score,
-        threshold: verdict.threshold,
-        tolerance: verdict.tolerance,
+        score: verdict.into(),
         samples: &verdict.samples,
         sample_min,
         sample_max,

@@ -1,26 +1,22 @@
 //! The answer of `explain`.
 
+use std::sync::Arc;
+
 use digline_protocol::Facts;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::output::{Interval, NoiseFields, OUTPUT_VERSION};
-use crate::analysis::compare::compare;
+use crate::analysis::compare::{Delta, compare};
 use crate::analysis::explain::{self, Fact, Setting};
 use crate::analysis::finding::{Finding, Outcome};
 use crate::analysis::noise::Noise;
 use crate::analysis::rules::{Direction, Expansion};
 use crate::analysis::standing::Standing;
-use crate::reader::report::{Keep, List, Report, Row, RowKind, write_json};
+use crate::reader::report::Report;
+use crate::reader::rows::{Keep, Row, RowKind, write_json};
 use crate::refusal::Result;
 use crate::store::{Placed, Run};
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum FactRow<'a> {
-    Check(Box<CheckRow<'a>>),
-    Other(Value),
-}
 
 #[derive(Serialize)]
 struct CheckRow<'a> {
@@ -41,11 +37,19 @@ struct CheckRow<'a> {
     denominator_moved: bool,
 }
 
-pub fn explain<'a>(
+pub fn explain(run: &Arc<Run>, baseline: Option<&Arc<Run>>, declared: &Facts) -> Result<Report> {
+    let runs = [run].into_iter().chain(baseline).cloned().collect();
+    Report::about(runs, "facts", |runs| {
+        let (facts, head) = facts_and_head(&runs[0], runs.get(1).map(Arc::as_ref), declared)?;
+        Ok((Box::new(facts), Report::new(head, Vec::new())))
+    })
+}
+
+fn facts_and_head<'a>(
     run: &'a Run,
     baseline: Option<&'a Run>,
     declared: &Facts,
-) -> Result<Report<'a>> {
+) -> Result<(Vec<Fact<'a>>, Value)> {
     let mut head = json!({"output_version": OUTPUT_VERSION, "run_key": run.header.key});
     let facts = match baseline {
         Some(baseline) => {
@@ -63,7 +67,7 @@ pub fn explain<'a>(
             explain::alone(run, &standing)
         }
     };
-    Ok(Report::new(head, vec![List::new::<Fact<'_>>("facts", facts)]))
+    Ok((facts, head))
 }
 
 impl Row for Fact<'_> {
@@ -88,52 +92,20 @@ impl Row for Fact<'_> {
     }
 
     fn write(&self, _: Keep<'_>, out: &mut Vec<u8>) {
-        write_json(out, &row(self));
-    }
-}
-
-fn row<'a>(fact: &Fact<'a>) -> FactRow<'a> {
-    let tally = |kind, count: usize, state: Option<bool>| json!({"about": "run", "kind": kind, "count": count, "state": state});
-    match fact {
-        Fact::Count(kind, count) => FactRow::Other(tally(*kind, *count, None)),
-        Fact::State(kind, state) => FactRow::Other(tally(*kind, 0, Some(*state))),
-        Fact::Shape(shape) => {
-            let mut row = tally("shape", 0, None);
-            row["shape"] = json!(shape);
-            FactRow::Other(row)
+        let tally = |kind, count: usize, state: Option<bool>| json!({"about": "run", "kind": kind, "count": count, "state": state});
+        match self {
+            Fact::Count(kind, count) => write_json(out, &tally(*kind, *count, None)),
+            Fact::State(kind, state) => write_json(out, &tally(*kind, 0, Some(*state))),
+            Fact::Shape(shape) => {
+                let mut row = tally("shape", 0, None);
+                row["shape"] = json!(shape);
+                write_json(out, &row);
+            }
+            Fact::Setting(setting) => write_json(out, &setting_row(setting)),
+            Fact::Suspended(case) => write_json(out, &CheckRow::blank("suspended", &case.id)),
+            Fact::Alone(placed) => write_json(out, &CheckRow::alone(*placed)),
+            Fact::Moved(delta, span) => write_json(out, &CheckRow::moved(delta, *span)),
         }
-        Fact::Setting(setting) => FactRow::Other(setting_row(setting)),
-        Fact::Suspended(case) => FactRow::from(CheckRow::blank("suspended", &case.id)),
-        Fact::Alone(placed @ Placed { verdict, .. }) => {
-            let span = Noise::spanned_by(verdict).filter(|_| !verdict.is_error());
-            FactRow::from(CheckRow {
-                after: verdict.score,
-                threshold: Some(verdict.threshold),
-                noise: span.into(),
-                noise_source: span.map_or("", |_| "run"),
-                ..CheckRow::of(kind_alone(*placed), *placed)
-            })
-        }
-        Fact::Moved(delta, span) => FactRow::from(CheckRow {
-            before: delta.scores().0,
-            after: delta.scores().1,
-            delta: delta.delta,
-            threshold: delta.now.map(|now| now.threshold),
-            noise: delta.noise.into(),
-            noise_source: delta.noise.map_or("", |_| "reference"),
-            before_interval: span.map(Interval::from),
-            denominator_moved: delta.denominator_moved,
-            ..CheckRow::of(
-                if delta.within_noise { "within_noise" } else { delta.outcome.name() },
-                delta.named,
-            )
-        }),
-    }
-}
-
-impl<'a> From<CheckRow<'a>> for FactRow<'a> {
-    fn from(row: CheckRow<'a>) -> Self {
-        Self::Check(Box::new(row))
     }
 }
 
@@ -166,10 +138,34 @@ impl<'a> CheckRow<'a> {
             ..Self::blank(kind, placed.case_id())
         }
     }
-}
 
-fn kind_alone(placed: Placed<'_>) -> &'static str {
-    if placed.verdict.is_error() { "errored" } else { "failing" }
+    fn alone(placed: Placed<'a>) -> Self {
+        let verdict = placed.verdict;
+        let span = Noise::spanned_by(verdict).filter(|_| !verdict.is_error());
+        Self {
+            after: verdict.score,
+            threshold: Some(verdict.threshold),
+            noise: span.into(),
+            noise_source: span.map_or("", |_| "run"),
+            ..Self::of(if verdict.is_error() { "errored" } else { "failing" }, placed)
+        }
+    }
+
+    fn moved(delta: &Delta<'a>, span: Option<Noise<'a>>) -> Self {
+        let (before, after) = delta.scores();
+        let kind = if delta.within_noise { "within_noise" } else { delta.outcome.name() };
+        Self {
+            before,
+            after,
+            delta: delta.delta,
+            threshold: delta.now.map(|now| now.threshold),
+            noise: delta.noise.into(),
+            noise_source: delta.noise.map_or("", |_| "reference"),
+            before_interval: span.map(Interval::from),
+            denominator_moved: delta.denominator_moved,
+            ..Self::of(kind, delta.named)
+        }
+    }
 }
 
 fn setting_row(setting: &Setting) -> Value {

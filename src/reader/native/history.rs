@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::json;
 
-use super::output::OUTPUT_VERSION;
+use super::output::{OUTPUT_VERSION, ScoreFields};
 use crate::analysis::log::{Side, Sighting, Window, spans_and_rolls, spread, unread};
-use crate::reader::report::{Keep, List, Report, Row, RowKind, RunList, write_json};
+use crate::reader::report::{List, Report, RunList};
+use crate::reader::rows::{Keep, Row, RowKind, write_json};
 use crate::refusal::Result;
-use crate::store::{Run, Status, SuiteStore, Summary};
+use crate::store::{Run, SuiteStore, Summary};
 
 #[derive(Serialize)]
 struct RunRow<'a> {
@@ -19,17 +20,7 @@ struct RunRow<'a> {
     git_commit: Option<&'a str>,
     digline_version: &'a str,
     cases: usize,
-    aggregate: Vec<AggregateRow<'a>>,
-}
-
-#[derive(Serialize)]
-struct AggregateRow<'a> {
-    name: &'a str,
-    assertion_id: &'a str,
-    status: Status,
-    score: Option<f64>,
-    threshold: f64,
-    tolerance: f64,
+    aggregate: Vec<ScoreFields<'a>>,
 }
 
 pub fn list_runs(store: &SuiteStore, newest: &str) -> Result<RunList> {
@@ -47,9 +38,9 @@ pub fn list_runs(store: &SuiteStore, newest: &str) -> Result<RunList> {
     });
     // Newest first, and by name within one instant.
     let instants = history.runs.chunk_by(|a, b| a.header.created_at == b.header.created_at);
-    let runs = Arc::new(Vec::from_iter(instants.rev().flatten().cloned()));
-    let report = Report::new(head, vec![List::new::<Arc<Summary>>("runs", Arc::clone(&runs))]);
-    Ok(RunList { report, runs, left_out: history.notes() })
+    let runs = Vec::from_iter(instants.rev().flatten().cloned());
+    let report = Report::new(head, vec![List::new("runs", runs.clone())]);
+    Ok(RunList { report, runs: Arc::new(runs), left_out: history.notes() })
 }
 
 impl Row for Arc<Summary> {
@@ -59,14 +50,6 @@ impl Row for Arc<Summary> {
 
     fn write(&self, _: Keep<'_>, out: &mut Vec<u8>) {
         let header = &self.header;
-        let aggregate = self.aggregate.iter().map(|verdict| AggregateRow {
-            name: &verdict.check.name,
-            assertion_id: &verdict.check.id,
-            status: verdict.status,
-            score: verdict.score,
-            threshold: verdict.threshold,
-            tolerance: verdict.tolerance,
-        });
         let row = RunRow {
             key: &header.key,
             created_at: &header.created_at,
@@ -74,7 +57,7 @@ impl Row for Arc<Summary> {
             git_commit: header.git_commit.as_deref(),
             digline_version: &header.digline_version,
             cases: self.cases,
-            aggregate: aggregate.collect(),
+            aggregate: self.aggregate.iter().map(ScoreFields::from).collect(),
         };
         write_json(out, &row);
     }
@@ -85,7 +68,7 @@ pub fn log(
     baseline: Option<&Run>,
     window: &Window,
     newest: &str,
-) -> Result<Report<'static>> {
+) -> Result<Report> {
     let (history, register) = (store.history(newest)?, store.register().ok());
     let runs: Vec<&Summary> = history
         .runs

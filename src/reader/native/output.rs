@@ -3,9 +3,21 @@
 use serde::Serialize;
 
 use crate::analysis::noise::Noise;
+use crate::store::{Status, Verdict};
 
 /// The version of the answers that are written here.
 pub const OUTPUT_VERSION: i64 = 3;
+
+/// A verdict without its samples.
+#[derive(Serialize)]
+pub struct ScoreFields<'a> {
+    name: &'a str,
+    assertion_id: &'a str,
+    status: Status,
+    score: Option<f64>,
+    threshold: f64,
+    tolerance: f64,
+}
 
 /// The interval inside which a movement counts as noise.
 #[derive(Serialize)]
@@ -24,6 +36,20 @@ pub struct Interval {
     min: f64,
     max: f64,
     samples: usize,
+}
+
+impl<'a> From<&'a Verdict> for ScoreFields<'a> {
+    fn from(verdict: &'a Verdict) -> Self {
+        let Verdict { check, status, score, threshold, tolerance, .. } = verdict;
+        Self {
+            name: &check.name,
+            assertion_id: &check.id,
+            status: *status,
+            score: *score,
+            threshold: *threshold,
+            tolerance: *tolerance,
+        }
+    }
 }
 
 impl<'a> From<Option<Noise<'a>>> for NoiseFields<'a> {

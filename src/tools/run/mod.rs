@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use super::arguments::Request;
 use super::repository::Repository;
 use crate::answer::{self, Rendered};
-use crate::measure::RunStatus;
+use crate::measure::{ActiveRun, RunStatus};
 use crate::refusal::{Result, blocking};
 
 pub async fn answer(
@@ -38,29 +38,17 @@ pub async fn answer(
 }
 
 fn describe(status: &RunStatus, repository: &Repository, request: Request) -> Result<Rendered> {
-    let (spec, readers) = (request.suite.clone(), &repository.readers);
-    match status {
-        RunStatus::Loading { key } => {
-            answer::while_loading(key, false, &repository.paging(request))
-        }
-        RunStatus::Withdrawn { key } => {
-            answer::while_loading(key, true, &repository.paging(request))
-        }
-        RunStatus::Active(run) => {
-            answer::of_run(run, &readers.of(Arc::clone(&run.suite))?, &repository.paging(request))
-        }
-        RunStatus::Missed(run) => Err(answer::reminder(
-            run,
-            &readers.of(Arc::clone(&run.suite))?,
-            repository.paging(request),
-        )),
+    let reader_of = |run: &ActiveRun| repository.readers.of(Arc::clone(&run.suite));
+    let answer = match status {
+        RunStatus::Loading { key } => answer::while_loading(key),
+        RunStatus::Withdrawn { key } => answer::withdrawn(key),
+        RunStatus::Active(run) => answer::of_run(run, &reader_of(run)?)?,
+        RunStatus::Missed(run) => return Err(answer::reminder(run, &reader_of(run)?)),
         RunStatus::Stored { key } => {
-            let reader = readers.of(repository.suites.open(&spec)?)?;
-            answer::of_stored_run(
-                &reader.store.resolve(Some(key))?.run,
-                &reader,
-                &repository.paging(request),
-            )
+            let reader = repository.open(&request.suite)?;
+            answer::of_stored_run(&reader.store.resolve(Some(key))?, &reader)
         }
-    }
+    };
+    let answer = answer.with_warning(repository.warning().as_deref());
+    answer.render(&repository.paging(request)).map(|(rendered, _)| rendered)
 }

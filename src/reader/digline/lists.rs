@@ -1,11 +1,12 @@
 //! Parts a filtered answer into a head and rows, and reads each row's findings off its fields.
 
-use std::sync::Arc;
+use std::mem;
 
 use serde_json::{Map, Value};
 
 use crate::analysis::finding::{Finding, Outcome};
-use crate::reader::report::{Keep, List, Report, Row, RowKind, TextRow};
+use crate::reader::report::{List, Report};
+use crate::reader::rows::{Keep, Row, RowKind, TextRow};
 
 /// The fields that are paged, in any tool's answer. The main one of each stands before the others.
 const LISTS: [&str; 18] = [
@@ -29,20 +30,6 @@ const LISTS: [&str; 18] = [
     "on_record_not_read",
 ];
 
-/// A filtered answer, ready to be given any number of times.
-pub struct Parted {
-    pub head: Map<String, Value>,
-    lists: Vec<(&'static str, PartedList)>,
-    /// In bytes.
-    pub weight: usize,
-}
-
-enum PartedList {
-    Rows(Arc<Vec<TextRow>>),
-    Members(Arc<Vec<TextRow>>),
-    Cases(Arc<Vec<CaseRow>>),
-}
-
 /// What the worker tells of a row beside digline's own fields.
 #[derive(Default, serde::Deserialize)]
 pub struct RowCheck {
@@ -59,44 +46,30 @@ struct CaseRow {
     verdicts: Vec<TextRow>,
 }
 
-impl Parted {
-    /// `checks` has one entry for each main row, or none.
-    pub fn new(mut head: Map<String, Value>, checks: Vec<RowCheck>, weight: usize) -> Self {
-        let mut checks = checks.into_iter();
-        let mut lists = Vec::new();
-        for name in LISTS {
-            let is_list = head.get(name).is_some_and(|field| {
-                if name == "artifacts" { field.is_object() } else { field.is_array() }
-            });
-            let list = match is_list.then(|| head.shift_remove(name)).flatten() {
-                Some(Value::Object(members)) => PartedList::Members(Arc::new(
-                    members.iter().map(|(name, value)| TextRow::member(name, value)).collect(),
-                )),
-                Some(Value::Array(rows)) if name == "results" => {
-                    PartedList::Cases(Arc::new(rows.into_iter().map(CaseRow::new).collect()))
-                }
-                Some(Value::Array(rows)) => PartedList::Rows(Arc::new(
-                    rows.iter().map(|row| text_row(name, row, &mut checks)).collect(),
-                )),
-                _ => continue,
-            };
-            lists.push((name, list));
-        }
-        Self { head, lists, weight }
+/// `checks` has one entry for each main row, or none.
+pub fn into_report(mut head: Map<String, Value>, checks: Vec<RowCheck>) -> Report {
+    let mut checks = checks.into_iter();
+    let mut lists = Vec::new();
+    for name in LISTS {
+        lists.push(match (name, head.get_mut(name)) {
+            ("artifacts", Some(Value::Object(members))) => List::object(name, mem::take(members)),
+            ("results", Some(Value::Array(cases))) => {
+                List::new(name, Vec::from_iter(cases.drain(..).map(CaseRow::new)))
+            }
+            (_, Some(Value::Array(rows))) if name != "artifacts" => {
+                let rows = rows.iter().map(|row| text_row(name, row, &mut checks));
+                List::new(name, Vec::from_iter(rows))
+            }
+            _ => continue,
+        });
+        head.shift_remove(name);
     }
+    Report { head, lists }
+}
 
-    pub fn has_rows(&self) -> bool {
-        !self.lists.is_empty()
-    }
-
-    pub fn report(&self) -> Report<'static> {
-        let list = |(name, list): &(&str, PartedList)| match list {
-            PartedList::Rows(rows) => List::new::<TextRow>(name, Arc::clone(rows)),
-            PartedList::Members(members) => List::object(name, Arc::clone(members)),
-            PartedList::Cases(cases) => List::new::<CaseRow>(name, Arc::clone(cases)),
-        };
-        Report { head: self.head.clone(), lists: self.lists.iter().map(list).collect() }
-    }
+/// How far a score is above its threshold.
+fn margin(row: &Value, score_field: &str) -> Option<f64> {
+    Some(row[score_field].as_f64()? - row["threshold"].as_f64()?)
 }
 
 fn text<'a>(row: &'a Value, field: &str) -> &'a str {
@@ -108,10 +81,7 @@ fn text_row(list: &str, row: &Value, checks: &mut impl Iterator<Item = RowCheck>
         "aggregate" => return verdict_row("", row),
         "facts" if row["about"] == "setting" => return TextRow::new(RowKind::Setting, row),
         "facts" if row["about"] == "check" => {
-            let margin = row["after"]
-                .as_f64()
-                .zip(row["threshold"].as_f64())
-                .map(|(score, threshold)| score - threshold);
+            let margin = margin(row, "after");
             let fails = margin.is_some_and(|margin| margin < 0.0);
             let finding = finding(
                 row,
@@ -129,7 +99,7 @@ fn text_row(list: &str, row: &Value, checks: &mut impl Iterator<Item = RowCheck>
         }
         _ => return TextRow::beside(list, row),
     };
-    TextRow { finding: Some(Box::new(finding)), ..TextRow::new(RowKind::Checks, row) }
+    TextRow::of_check(finding, row)
 }
 
 fn finding(row: &Value, outcome: &str, check: RowCheck) -> Finding<Box<str>> {
@@ -154,13 +124,10 @@ fn verdict_row(case_id: &str, row: &Value) -> TextRow {
         check: row["assertion"].as_str().unwrap_or(text(row, "name")).into(),
         check_id: text(row, "assertion_id").into(),
         outcome: Outcome::called(text(row, "status")).unwrap_or_default(),
-        movement: row["score"]
-            .as_f64()
-            .zip(row["threshold"].as_f64())
-            .map(|(score, threshold)| score - threshold),
+        movement: margin(row, "score"),
         ..Finding::default()
     };
-    TextRow { finding: Some(Box::new(finding)), ..TextRow::new(RowKind::Checks, row) }
+    TextRow::of_check(finding, row)
 }
 
 impl CaseRow {

@@ -1,0 +1,133 @@
+//! A run of this server's, by how far it has got.
+
+use digline_protocol::{Job, Measured, Plan, Unfiltered};
+use serde_json::{Value, json};
+
+use super::errors::cause_of;
+use super::{answer, merge, stored, trial};
+use crate::answer::Answer;
+use crate::measure::{ActiveRun, Ending, plan_sentence, unset_parameters_note};
+use crate::reader::{Reader, filter_run};
+use crate::refusal::{Refusal, Result, refusal};
+use crate::words::{count, some_of};
+
+pub fn while_loading(key: &str) -> Answer {
+    let note = format!(
+        "The suite is still loading, and this call goes on as it was made. Call run with key=\"{key}\" for what comes of it."
+    );
+    answer(json!({"status": "running", "key": key, "note": note}), &[], key)
+}
+
+/// The call was stopped while its suite was loading.
+pub fn withdrawn(key: &str) -> Answer {
+    answer(stopped(key, "Stopped before it began. Nothing was spent."), &[], key)
+}
+
+pub fn of_run(run: &ActiveRun, reader: &Reader) -> Result<Answer> {
+    let state = run.state();
+    let key = state.key.as_deref().unwrap_or("");
+    let modified = run.modified(&reader.suite, &reader.store.folders.root);
+    let (mut head, errors) = match state.ending.as_deref() {
+        Some(Ending::Failed(refusal)) => return Err(refusal.clone()),
+        Some(Ending::Finished(measured, own_answer)) => {
+            return finished(run, key, measured, own_answer.as_ref(), reader);
+        }
+        Some(Ending::GaveUp(measured)) => {
+            (stopped(key, &why_it_gave_up(run, measured)), &measured.errors[..])
+        }
+        Some(Ending::Stopped) => {
+            (stopped(key, &format!("The run was stopped. {}", what_is_kept(run))), &[][..])
+        }
+        None => {
+            let note = format!(
+                "The run goes on, and has no verdict yet. Call run with key=\"{key}\" to wait for it: that can never spend."
+            );
+            (
+                json!({"status": "running", "key": key, "note": note, "target_calls": run.plan.target_calls()}),
+                &[][..],
+            )
+        }
+    };
+    head["progress"] = json!(state.progress);
+    head["modified_since_run"] = json!(modified);
+    head["output_version"] = reader.suite.environment.output.into();
+    if state.ending.is_some() {
+        head["cases_kept"] = run.cases_kept().into();
+    }
+    Ok(answer(head, errors, key))
+}
+
+/// For a repeated call that would pay again for a result that its client may have dropped.
+pub fn reminder(run: &ActiveRun, reader: &Reader) -> Refusal {
+    let answer = Value::from(of_run(run, reader).map(|answer| answer.head).unwrap_or_default());
+    let [key, verdict] = ["key", "verdict"].map(|field| answer[field].as_str().unwrap_or(""));
+    refusal!(
+        "the run {key} has just measured this code, and nothing has changed since, so nothing was spent. Its exit_code is {}: \
+         {verdict} Call run with key=\"{key}\" for all of its answer. Calling again as you did measures anew, and pays.",
+        answer["exit_code"]
+    )
+    .with("key", key)
+    .with("verdict", verdict)
+    .with("run_exit_code", answer["exit_code"].clone())
+}
+
+fn stopped(key: &str, verdict: &str) -> Value {
+    json!({"verdict": verdict, "exit_code": 2, "unjudged_causes": ["stopped"], "status": "stopped", "key": key})
+}
+
+fn what_is_kept(run: &ActiveRun) -> String {
+    match run.work.is_ordinary() {
+        true => format!(
+            "Its journal keeps {}, and run with resume=true finishes it.",
+            count(run.cases_kept(), "finished case")
+        ),
+        false => "Nothing is kept.".into(),
+    }
+}
+
+fn why_it_gave_up(run: &ActiveRun, measured: &Measured) -> String {
+    let cause = measured.errors.first().map_or(String::new(), cause_of);
+    format!(
+        "Ten cases in a row could not be judged, so the run stopped. {cause} {}",
+        what_is_kept(run)
+    )
+}
+
+fn finished(
+    active: &ActiveRun,
+    key: &str,
+    measured: &Measured,
+    own_answer: Option<&Unfiltered>,
+    reader: &Reader,
+) -> Result<Answer> {
+    let mut fields = json!({
+        "sentence": plan_sentence(&active.plan),
+        "interpreter": active.suite.interpreter.name(&reader.store.folders.root),
+        "notes": notes(&active.plan),
+    });
+    // digline's own answer has the usage unrounded, and whatever its release adds.
+    merge(
+        &mut fields,
+        own_answer.and_then(|answer| filter_run(answer).ok()).unwrap_or_default().into(),
+    );
+    fields["resumed"] = matches!(active.job, Job::Resume(_) | Job::Complete(_)).into();
+    fields["reused"] = active.plan.reused.into();
+    match active.job {
+        Job::Trial(_) => trial::of_trial(active, key, fields, measured, reader),
+        _ => {
+            Ok(stored::judged(&reader.store.resolve(Some(key))?, fields, &measured.errors, reader))
+        }
+    }
+}
+
+fn notes(plan: &Plan) -> Vec<String> {
+    let kindless = (!plan.kindless_checks.is_empty()).then(|| {
+        format!("Without a KIND (\"judged\" or \"deterministic\") on its class, a check is left out of shape: {}.", some_of(&plan.kindless_checks))
+    });
+    let blind = plan.blind_checks.iter().map(|check| {
+        format!(
+            "The tolerance of {check} is so wide that only a flip between pass and fail will show."
+        )
+    });
+    kindless.into_iter().chain(blind).chain(unset_parameters_note(plan)).collect()
+}

@@ -1,0 +1,101 @@
+//! A stored run, and its verdict.
+
+use digline_protocol::ErrorGroup;
+use serde_json::{Value, json};
+
+use super::errors::{self, cause_of};
+use super::{answer, led_by, merge};
+use crate::answer::judgement::Judgement;
+use crate::answer::{Answer, sentence};
+use crate::reader::Reader;
+use crate::store::Chosen;
+use crate::suite::changes::Modified;
+use crate::words::some_of;
+
+/// A run that this server did not make, or has forgotten.
+pub fn of_stored_run(chosen: &Chosen, reader: &Reader) -> Answer {
+    judged(chosen, json!({}), &errors::of_stored(&chosen.run), reader)
+}
+
+/// `of_measuring` has the fields that only the server that made the run knows.
+pub fn judged(
+    chosen: &Chosen,
+    of_measuring: Value,
+    errors: &[ErrorGroup],
+    reader: &Reader,
+) -> Answer {
+    let run = &chosen.run;
+    let (header, modified) = (&run.header, reader.changes().since_run(&run.header));
+    let mut fields = json!({
+        "status": "finished",
+        "key": header.key,
+        "modified_since_run": modified,
+        "counts": run.tally(),
+        "errored_checks": run.all_verdicts().filter(|placed| placed.verdict.is_error()).count(),
+        "tenant": header.tenant,
+        "suite": header.suite,
+        "output_version": reader.suite.environment.output,
+        "usage": header.usage,
+    });
+    merge(&mut fields, of_measuring);
+    let baseline = reader.store.baseline();
+    let report = baseline.as_ref().map_err(Clone::clone).and_then(|baseline| match baseline {
+        Some(baseline) => reader.compare(chosen, baseline),
+        None => reader.explain(run, None),
+    });
+    let head = match (&report, &baseline) {
+        (Ok(report), Ok(baseline)) => {
+            let mut judgement = Judgement::new(report, run, baseline.as_deref(), reader);
+            judgement.add_cause("no_baseline", baseline.is_none());
+            judgement
+                .add_cause("stale_answers", header.rejudged_from.is_some() && !modified.is_empty());
+            let mut head = judgement.fields(
+                json!({"verdict": verdict_in_words(&judgement, &modified, errors, reader)}),
+            );
+            for (ours, theirs) in [
+                ("worse", "worse"),
+                ("against_baseline", "counts"),
+                ("baseline_key", "baseline_key"),
+            ] {
+                if let Some(value) = report.head.get(theirs) {
+                    head[ours] = value.clone();
+                }
+            }
+            merge(&mut head, fields);
+            led_by(|room| judgement.attention(reader, room), head, errors)
+        }
+        (Err(refusal), _) | (_, Err(refusal)) => {
+            let verdict = format!("The run is stored, but {}", refusal.message);
+            let mut head = json!({"verdict": verdict, "exit_code": 2, "unjudged_causes": ["baseline_unusable"]});
+            merge(&mut head, fields);
+            head
+        }
+    };
+    answer(head, errors, &header.key)
+}
+
+fn verdict_in_words(
+    judgement: &Judgement<'_>,
+    modified: &Modified,
+    errors: &[ErrorGroup],
+    reader: &Reader,
+) -> String {
+    let mut said = sentence::of_judgement(judgement, modified);
+    let source =
+        judgement.run.header.rejudged_from.as_ref().and_then(|key| reader.store.run(key).ok());
+    if let Some(changed) = source.as_ref().map(|source| reader.changes().since_run(&source.header))
+    {
+        let names = if changed.is_empty() { "nothing".into() } else { some_of(changed) };
+        said.say(&format!("Changed since they were made: {names}."));
+    }
+    if let Some(raised) =
+        errors.first().filter(|errors| !matches!(errors, ErrorGroup::Check { .. }))
+    {
+        said.say(&cause_of(raised));
+        said.when(
+            source.is_none() && matches!(raised, ErrorGroup::Raised { .. }),
+            "If that has passed, run with resume=true pays only for those cases.",
+        );
+    }
+    said.join()
+}

@@ -1,0 +1,104 @@
+//! A finished trial. It is not stored, so its worker has compared it with the baseline.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use digline_protocol::{Measured, TrialCheck};
+use serde_json::{Value, json};
+
+use super::errors::cause_of;
+use super::{answer, led_by, merge};
+use crate::analysis::finding::{Finding, Outcome, unpaired};
+use crate::answer::Answer;
+use crate::answer::attention::Attention;
+use crate::answer::sentence::Sentences;
+use crate::measure::ActiveRun;
+use crate::reader::Reader;
+use crate::refusal::Result;
+use crate::words::count;
+
+pub fn of_trial(
+    active: &ActiveRun,
+    key: &str,
+    of_measuring: Value,
+    measured: &Measured,
+    reader: &Reader,
+) -> Result<Answer> {
+    let findings: Vec<Finding<&str>> = measured.trial.iter().map(finding_of).collect();
+    let unpaired = unpaired(&findings);
+    let is_as_in_baseline = |finding: &Finding<&str>| {
+        !finding.needs_attention() && !unpaired.contains(&(finding.case_id, finding.check))
+    };
+    let cases: BTreeSet<&str> = findings.iter().map(|finding| finding.case_id).collect();
+    let astray: HashSet<&str> = findings
+        .iter()
+        .filter(|finding| !is_as_in_baseline(finding))
+        .map(|it| it.case_id)
+        .collect();
+    let restored: Vec<&str> = cases.iter().copied().filter(|case| !astray.contains(case)).collect();
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for finding in findings.iter().filter(|finding| !finding.is_uncounted) {
+        *counts.entry(finding.outcome.name()).or_default() += 1;
+    }
+    let regressed = counts.get("regressed").copied().unwrap_or(0);
+    let modified = active.modified(&reader.suite, &reader.store.folders.root);
+
+    let mut said = Sentences::default();
+    said.counted(regressed, "check", "regressed against the baseline");
+    if let Some(errors) = measured.errors.first() {
+        said.say(&cause_of(errors));
+    }
+    said.stale(&modified);
+    let has_baseline = reader.store.baseline()?.is_some();
+    let holding = if has_baseline {
+        "as in the baseline, or better"
+    } else {
+        "passing; there is no baseline"
+    };
+    said.say(&format!(
+        "Of {} tried, {} {holding}.",
+        count(cases.len(), "case"),
+        match restored.len() {
+            1 => "1 is".into(),
+            number => format!("{number} are"),
+        }
+    ));
+    said.say("A trial is not stored and proves nothing: once its cases hold, a whole run is the next step.");
+    let causes: Vec<&str> = std::iter::once("partial")
+        .chain((!has_baseline).then_some("no_baseline"))
+        .chain(reader.warning.as_ref().map(|_| "baseline_changed"))
+        .collect();
+    let mut head = json!({
+        "verdict": said.join(),
+        "exit_code": if regressed > 0 { 1 } else { 2 },
+        "unjudged_causes": causes,
+        "as_in_baseline": if has_baseline { restored } else { Vec::new() },
+        "against_baseline": counts,
+        "status": "finished",
+        "key": key,
+        "modified_since_run": modified,
+    });
+    merge(&mut head, of_measuring);
+    let attention = Attention {
+        findings: &findings,
+        unpaired: &unpaired,
+        is_flaky: &|_| false,
+        suite: &reader.suite,
+    };
+    let head = led_by(|room| attention.fields(room), head, &measured.errors);
+    Ok(answer(head, &measured.errors, key))
+}
+
+fn finding_of(check: &TrialCheck) -> Finding<&str> {
+    Finding {
+        case_id: &check.case_id,
+        check: &check.check,
+        check_id: &check.check_id,
+        outcome: Outcome::called(&check.outcome).unwrap_or_default(),
+        before: check.before,
+        after: check.after,
+        movement: check.after.zip(check.before).map(|(after, before)| after - before),
+        fails: check.fails,
+        is_uncounted: !check.is_counted,
+        ..Finding::default()
+    }
+}

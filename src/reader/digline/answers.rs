@@ -1,0 +1,170 @@
+//! digline's answers. Each is kept for as long as the files that it rests on stay the same.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread;
+
+use digline_protocol::{Question, Source, Topic, hash_of};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::filter::filter;
+use super::process::{ReadingWorker, Unanswered};
+use super::{lists, shapes};
+use crate::reader::report::{Report, RunList};
+use crate::refusal::{Refusal, Result, refusal};
+use crate::store::{
+    Fault, OtherParser, Outline, Recent, RegisteredRun, Run, SuiteFolders, SuiteStore, Summary,
+    notes_from_counts,
+};
+use crate::suite::Suite;
+use crate::worker::Workers;
+
+/// The reader for one environment whose digline is not the native release.
+pub struct DiglineReader {
+    worker: ReadingWorker,
+    version: String,
+    schema: i64,
+    /// By a digest of the question, and of the stamps of the files that it reads.
+    answers: Recent<u64, Answer>,
+}
+
+#[derive(Clone)]
+struct Answer {
+    report: Report,
+    /// For `list_runs`, one for each row.
+    runs: Arc<Vec<Arc<Summary>>>,
+}
+
+impl DiglineReader {
+    pub fn start(workers: &Arc<Workers>, suite: &Suite) -> Arc<Self> {
+        let reader = Arc::new(Self {
+            worker: ReadingWorker::new(workers, &suite.interpreter),
+            version: suite.environment.digline.clone(),
+            schema: suite.environment.schema,
+            answers: Recent::of_mebibytes(64),
+        });
+        if workers.is_serving {
+            let warming = Arc::clone(&reader);
+            let _ = thread::Builder::new().spawn(move || warming.worker.warm_up());
+        }
+        reader
+    }
+
+    pub fn report(&self, suite: &Suite, store: &SuiteStore, topic: Topic) -> Result<Report> {
+        Ok(self.answer(suite, store, topic)?.report)
+    }
+
+    pub fn list_runs(&self, suite: &Suite, store: &SuiteStore, newest: &str) -> Result<RunList> {
+        let topic = Topic::ListRuns { newest: newest.into() };
+        let Answer { report, runs } = self.answer(suite, store, topic)?;
+        Ok(RunList { left_out: notes_from_counts(&report.head), report, runs })
+    }
+
+    fn answer(&self, suite: &Suite, store: &SuiteStore, topic: Topic) -> Result<Answer> {
+        let identity = version_of_files(store, &topic)?.map(|version| {
+            hash_of((version, &topic, suite.facts.declaration.get(), &store.disclosure))
+        });
+        if let Some(kept) = identity.and_then(|identity| self.answers.get(&identity)) {
+            return Ok(kept);
+        }
+        let (answer, weight) = self.ask(suite, store, &topic)?;
+        if let Some(identity) = identity {
+            self.answers.put(identity, answer.clone(), weight);
+        }
+        Ok(answer)
+    }
+
+    /// The answer, and about how many bytes it takes to keep.
+    fn ask(&self, suite: &Suite, store: &SuiteStore, topic: &Topic) -> Result<(Answer, usize)> {
+        let declaration = Some(suite.facts.declaration.clone());
+        let answered = match self.worker.ask(question(&store.folders, declaration, topic.clone())) {
+            Ok(answered) => answered,
+            Err(Unanswered::Lost(refusal)) => return Err(refusal),
+            Err(Unanswered::Refused(cause)) => {
+                return Err(refusal!("digline {} gave no answer: {cause}.", self.version));
+            }
+        };
+        let fields = filter(&answered.document, shapes::of(topic), &store.disclosure)?;
+        let beside = answered.beside.get();
+        // A missing exit code must not read as 0.
+        let is_verdict = matches!(topic, Topic::Compare(_) | Topic::Explain(_));
+        if is_verdict && !fields.get("exit_code").is_some_and(Value::is_u64) {
+            return Err(self.misfit("exit_code"));
+        }
+        let (mut checks, mut runs) = (Vec::new(), Vec::new());
+        if matches!(topic, Topic::ListRuns { .. }) {
+            runs = in_order_of_rows(&fields, beside).ok_or_else(|| self.misfit("list of runs"))?;
+        } else {
+            checks = serde_json::from_str(beside).unwrap_or_default();
+        }
+        let report = lists::into_report(fields, checks);
+        if report.lists.is_empty() {
+            return Err(self.misfit("rows"));
+        }
+        let weight = 2 * answered.document.for_the_filter().len() + beside.len() / 4;
+        Ok((Answer { report, runs: Arc::new(runs) }, weight))
+    }
+
+    fn read<T: DeserializeOwned>(&self, folders: &SuiteFolders, topic: Topic) -> Result<T, Fault> {
+        let answered =
+            self.worker.ask(question(folders, None, topic)).map_err(|why| match why {
+                Unanswered::Refused(cause) => Fault::Invalid(cause),
+                Unanswered::Lost(refusal) => Fault::Inaccessible(refusal.message),
+            })?;
+        serde_json::from_str(answered.beside.get())
+            .map_err(|_| Fault::Invalid(self.misfit("outline").message))
+    }
+
+    fn misfit(&self, what: &str) -> Refusal {
+        refusal!(
+            "the answer of digline {} has no {what} that this server can read. Upgrade digline-mcp, or use \
+             digline's own command line meanwhile.",
+            self.version
+        )
+    }
+}
+
+fn question(folders: &SuiteFolders, declaration: Option<Box<RawValue>>, topic: Topic) -> Question {
+    Question { tenant: folders.tenant.clone(), name: folders.name.clone(), declaration, topic }
+}
+
+/// The version of the files that digline reads to answer.
+fn version_of_files(store: &SuiteStore, topic: &Topic) -> Result<Option<u64>> {
+    Ok(match topic {
+        Topic::Compare(run) | Topic::Document(run) | Topic::Outline(run) => {
+            store.version(run.key())
+        }
+        Topic::Diff { left, right } => store.version(left.key().into_iter().chain(right.key())),
+        Topic::Explain(key) => store.version([key.as_str()]),
+        Topic::Registered => store.version([]),
+        Topic::ListRuns { .. } | Topic::Log { .. } => {
+            store.version(store.ordinary_files()?.iter().map(String::as_str))
+        }
+    })
+}
+
+fn in_order_of_rows(fields: &Map<String, Value>, outlines: &str) -> Option<Vec<Arc<Summary>>> {
+    let mut by_key = HashMap::new();
+    for outline in serde_json::from_str::<Vec<&RawValue>>(outlines).ok()? {
+        let run = serde_json::from_str::<Outline>(outline.get()).ok()?.into_run().ok()?;
+        by_key.insert(run.header.key.clone(), Arc::new(Summary::of(&run)));
+    }
+    let rows = fields.get("runs").or(fields.get("rows"))?.as_array()?;
+    rows.iter().map(|row| by_key.get(row["key"].as_str()?).cloned()).collect()
+}
+
+impl OtherParser for DiglineReader {
+    fn schema(&self) -> i64 {
+        self.schema
+    }
+
+    fn run(&self, folders: &SuiteFolders, source: Source) -> Result<Run, Fault> {
+        self.read::<Outline>(folders, Topic::Outline(source))?.into_run()
+    }
+
+    fn registered_runs(&self, folders: &SuiteFolders) -> Result<Vec<RegisteredRun>, Fault> {
+        self.read(folders, Topic::Registered)
+    }
+}
