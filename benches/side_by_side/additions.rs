@@ -1,4 +1,4 @@
-//! What the reference does not have, and so stands alone: paging, trials, a case's history, and
+//! What the reference does not have, and so stands alone: trials, a case's history, and
 //! the record of a project that reads a great deal.
 
 use std::fs::{self, File};
@@ -7,12 +7,12 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::peer::Peer;
-use crate::stores::{self, SIZES, Store};
-use crate::timing::{Side, WHOLE, command, median, milliseconds, pause, time_call};
+use crate::stores::{self, Size, Store, USUAL, WIDE};
+use crate::timing::{Side, command, median, milliseconds, pause, time_call};
 
 pub fn measure() {
-    for size in SIZES.iter().filter(|size| ["usual", "wide"].contains(&size.name)) {
-        let store = Store::of(size);
+    for size in [USUAL, WIDE] {
+        let store = Store::of(&size);
         heading(&format!("additions, at the {} size", size.name));
         let count = json!({"acknowledge_calls": size.cases * 3});
         let mut peer = Peer::start(command(Side::Ours, &store.root, &[]));
@@ -30,7 +30,6 @@ pub fn measure() {
         ] {
             row(name, &store.root, tool, &arguments);
         }
-        paging(&store);
         store.drop_new_runs();
     }
     heading("a project that reads a great deal");
@@ -56,32 +55,8 @@ fn row(name: &str, root: &Path, tool: &str, arguments: &Value) {
     println!("| {name} | {} |", seconds.map(milliseconds).join(" | "));
 }
 
-fn paging(store: &Store) {
-    println!();
-    for tool in ["compare", "get_run"] {
-        let [whole, paged] = [&WHOLE[..], &[]].map(|flags| {
-            let mut peer = Peer::start(command(Side::Ours, &store.root, flags));
-            peer.call(tool, &json!({}));
-            let (mut cursor, mut seconds) = (Value::Null, Vec::new());
-            while seconds.is_empty() || !cursor.is_null() {
-                seconds.push(peer.call(tool, &json!({"cursor": cursor})));
-                cursor = peer.result()["structuredContent"]["page"]["next_cursor"].clone();
-            }
-            seconds
-        });
-        let [all, one] = [paged.iter().sum(), whole[0]].map(milliseconds);
-        println!(
-            "All {} pages of `{tool}` take {all} ms, and the whole answer {one} ms.",
-            paged.len()
-        );
-    }
-}
-
 fn reading(name: &str, fill: impl Fn(&Path)) {
-    let root = stores::project(
-        "reading",
-        json!({"cases": 200, "samples": 3, "responses": false, "delay": 0}),
-    );
+    let root = stores::project(&Size { name: "reading", ..USUAL });
     fs::create_dir_all(root.join("data")).unwrap();
     fill(&root.join("data"));
     let mut peer = Peer::start(command(Side::Ours, &root, &[]));

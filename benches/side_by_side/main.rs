@@ -4,6 +4,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod additions;
+mod growth;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
@@ -18,10 +19,11 @@ fn main() {
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
     stores::SIZES.iter().filter(|size| is_chosen(size.name)).for_each(tools::measure);
-    let parts: [(&str, fn()); 3] = [
+    let parts: [(&str, fn()); 4] = [
         ("loop", runs::measure_loop),
         ("jobs", runs::measure_jobs),
         ("additions", additions::measure),
+        ("growth", growth::measure),
     ];
     parts.iter().filter(|(name, _)| is_chosen(name)).for_each(|(_, measure)| measure());
 }

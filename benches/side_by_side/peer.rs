@@ -47,6 +47,10 @@ impl Peer {
         serde_json::from_slice::<Value>(&self.line).unwrap()["result"].take()
     }
 
+    pub fn next_cursor(&self) -> Value {
+        self.result()["structuredContent"]["page"]["next_cursor"].take()
+    }
+
     pub fn reply_size(&self) -> usize {
         self.line.len()
     }
@@ -72,12 +76,22 @@ impl Drop for Peer {
     }
 }
 
+/// A figure of `/proc/PID/status`, in bytes.
+fn memory(process: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let kibibytes = status.lines().find_map(|line| {
+        line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
+    });
+    kibibytes.unwrap_or(0.0) * 1024.0
+}
+
+/// The most bytes that one process has had resident.
+pub fn peak_resident(process: u32) -> f64 {
+    memory(process, "VmHWM:")
+}
+
 /// The resident bytes of a process and of all below it, with shared pages counted in each.
 pub fn resident(process: u32) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let own = status.lines().find_map(|line| {
-        line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
-    });
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
     let children: String =
         threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
@@ -87,5 +101,5 @@ pub fn resident(process: u32) -> f64 {
         .split_whitespace()
         .flat_map(str::parse)
         .filter(|child| command(*child) != command(process));
-    own.unwrap_or(0.0) * 1024.0 + started.map(resident).sum::<f64>()
+    memory(process, "VmRSS:") + started.map(resident).sum::<f64>()
 }

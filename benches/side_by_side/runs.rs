@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::harness::{Project, tool};
 use crate::peer::{self, Peer};
-use crate::stores;
+use crate::stores::{self, Size, USUAL};
 use crate::timing::{Side, command, median, milliseconds, pause};
 
 /// Edit, probe, run and compare, on digline's LangGraph example.
@@ -55,10 +55,7 @@ fn turns_of_loop(side: Side, thinking: Duration) -> (f64, f64) {
 }
 
 pub fn measure_jobs() {
-    let root = stores::project(
-        "jobs",
-        json!({"cases": 96, "samples": 1, "responses": false, "delay": 0.1}),
-    );
+    let root = stores::project(&Size { name: "jobs", cases: 96, samples: 1, delay: 0.1, ..USUAL });
     fs::create_dir_all(root.join(".digline")).unwrap();
     let [one, sixteen] = ["1", "16"].map(|jobs| {
         let mut peer = Peer::start(command(Side::Ours, &root, &["--jobs", jobs]));

@@ -5,28 +5,42 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde::Serialize;
 use serde_json::json;
 
 use crate::harness::{pinned, source, succeed, tool};
 
+/// What `suite.py` reads from `size.json`, and how many runs the store has.
+#[derive(Serialize)]
 pub struct Size {
     pub name: &'static str,
     pub cases: usize,
+    pub checks: usize,
+    pub samples: usize,
     pub runs: usize,
     pub responses: bool,
+    /// How many seconds the target takes.
+    pub delay: f64,
 }
+
+pub const USUAL: Size =
+    Size { name: "usual", cases: 200, checks: 5, samples: 3, runs: 50, responses: false, delay: 0.0 };
+pub const WIDE: Size = Size { name: "wide", cases: 20_000, runs: 5, ..USUAL };
+pub const DEEP: Size = Size { name: "deep", cases: 10_000, checks: 50, samples: 1, runs: 2, ..USUAL };
+pub const MANY: Size = Size { name: "many", cases: 3, runs: 10_000, ..USUAL };
 
 /// The usual size on digline 0.33.0, beside that release's own server.
 const OLDER: &str = "older";
 
+/// Those that are measured beside the reference.
 pub const SIZES: [Size; 7] = [
-    Size { name: "usual", cases: 200, runs: 50, responses: false },
-    Size { name: "tenfold", cases: 2000, runs: 50, responses: false },
-    Size { name: "small", cases: 20, runs: 10, responses: false },
-    Size { name: "long", cases: 200, runs: 1000, responses: false },
-    Size { name: "wide", cases: 20_000, runs: 5, responses: false },
-    Size { name: "recorded", cases: 200, runs: 50, responses: true },
-    Size { name: OLDER, cases: 200, runs: 50, responses: false },
+    USUAL,
+    Size { name: "tenfold", cases: 2000, ..USUAL },
+    Size { name: "small", cases: 20, runs: 10, ..USUAL },
+    Size { name: "long", runs: 1000, ..USUAL },
+    WIDE,
+    Size { name: "recorded", responses: true, ..USUAL },
+    Size { name: OLDER, ..USUAL },
 ];
 
 pub struct Store {
@@ -35,20 +49,17 @@ pub struct Store {
     pub runs: Vec<PathBuf>,
 }
 
-pub fn project(name: &str, size: serde_json::Value) -> PathBuf {
-    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stores").join(name);
+pub fn project(size: &Size) -> PathBuf {
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stores").join(size.name);
     fs::create_dir_all(&root).unwrap();
     fs::copy(source("benches/side_by_side/suite.py"), root.join("suite.py")).unwrap();
-    fs::write(root.join("size.json"), size.to_string()).unwrap();
+    fs::write(root.join("size.json"), json!(size).to_string()).unwrap();
     root
 }
 
 impl Store {
     pub fn of(size: &Size) -> Self {
-        let root = project(
-            size.name,
-            json!({"cases": size.cases, "samples": 3, "responses": size.responses, "delay": 0}),
-        );
+        let root = project(size);
         if size.name == OLDER {
             let _ = symlink(tool("digline_0_33"), root.join(".venv"));
         }

@@ -1,4 +1,4 @@
-"""Five checks on three samples, with a target that costs nothing. size.json sets the scale."""
+"""A suite whose target costs nothing. size.json sets the scale."""
 
 import functools
 import json
@@ -45,6 +45,7 @@ suite = Suite(
         Length(maximum=400),
         CostBudget(0.01, tolerance=0.05),
         LlmRubric("Is it helpful?", judge, 0.6, 0.02, floor_standard_errors=2),
+        *(Length(maximum=500 + more) for more in range(SIZE["checks"] - 5)),
     ],
     cases=[
         Case(f"case-{number:05}", {"question": f"Where is order {number}?"}, label="positive")
