@@ -79,9 +79,9 @@ impl Drop for Peer {
 /// A figure of `/proc/PID/status`, in bytes.
 fn memory(process: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let kibibytes = status.lines().find_map(|line| {
-        line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
-    });
+    let kibibytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
     kibibytes.unwrap_or(0.0) * 1024.0
 }
 

@@ -23,10 +23,18 @@ pub struct Size {
     pub delay: f64,
 }
 
-pub const USUAL: Size =
-    Size { name: "usual", cases: 200, checks: 5, samples: 3, runs: 50, responses: false, delay: 0.0 };
+pub const USUAL: Size = Size {
+    name: "usual",
+    cases: 200,
+    checks: 5,
+    samples: 3,
+    runs: 50,
+    responses: false,
+    delay: 0.0,
+};
 pub const WIDE: Size = Size { name: "wide", cases: 20_000, runs: 5, ..USUAL };
-pub const DEEP: Size = Size { name: "deep", cases: 10_000, checks: 50, samples: 1, runs: 2, ..USUAL };
+pub const DEEP: Size =
+    Size { name: "deep", cases: 10_000, checks: 50, samples: 1, runs: 2, ..USUAL };
 pub const MANY: Size = Size { name: "many", cases: 3, runs: 10_000, ..USUAL };
 
 /// The usual size on digline 0.33.0, beside that release's own server.

@@ -148,14 +148,20 @@ fn observe(event: &str, given: &Arguments<'_, '_>) {
             } else {
                 given.path_or_descriptor(0, None)
             };
-            folder.into_iter().for_each(|folder| watch::note_listing(folder, || project_asks(py)));
+            if let Some(folder) = folder {
+                watch::note_listing(folder, || project_asks(py));
+            }
         }
         // `multiprocessing` starts its interpreters without any event.
         "import" if text(0).is_some_and(|name| starts_interpreters(&name)) => {
             watch::note_process(true);
         }
         // Native modules are opened by the dynamic loader, which raises no `open`.
-        "import" => given.path(1, None).into_iter().for_each(watch::watch_file),
+        "import" => {
+            if let Some(module) = given.path(1, None) {
+                watch::watch_file(module);
+            }
+        }
         "sqlite3.connect" => {
             let uri = text(0).and_then(|uri| {
                 let path = uri.strip_prefix("file:")?.split('?').next()?;

@@ -43,7 +43,9 @@ pub fn receive(py: Python<'_>) -> Option<String> {
         Request::Load(_) => watch::begin_load(),
         Request::Start(start) => {
             counter::allow(start.calls);
-            start.runs.into_iter().for_each(guard::allow_writes);
+            if let Some(runs) = start.runs {
+                guard::allow_writes(runs);
+            }
             watch::report_to(|input| write(&Reply::Input(input)));
         }
         _ => {}

@@ -159,7 +159,9 @@ pub fn note_read(path: PathBuf, may_be_output: bool) {
     if watch.nameable.insert(resolved.clone()) {
         watch.read.push(resolved);
     }
-    path.parent().into_iter().for_each(|folder| watch.add_folder(folder));
+    if let Some(folder) = path.parent() {
+        watch.add_folder(folder);
+    }
     watch.add(Input::File { name, seen: Seen::now(path), may_be_output });
 }
 

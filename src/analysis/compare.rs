@@ -98,10 +98,9 @@ pub fn compare<'a>(run: &'a Run, baseline: &'a Run, declared: &Facts) -> Result<
         })
         .collect();
     let mut counts = Counts::default();
-    deltas
-        .iter()
-        .filter(|delta| delta.is_counted())
-        .for_each(|delta| *counts.of(delta.outcome) += 1);
+    for delta in deltas.iter().filter(|delta| delta.is_counted()) {
+        *counts.of(delta.outcome) += 1;
+    }
     let artifacts = artifact_changes(run, baseline);
     Ok(Comparison {
         run,

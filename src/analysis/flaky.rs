@@ -29,7 +29,15 @@ impl<'a> RecentRuns<'a> {
         let listing = store.listing().unwrap_or_default();
         let recent = listing.keyed.iter().rev().filter(|key| **key <= run.key).take(RECENT_RUNS);
         let keys: Vec<&String> = recent.filter(can_be_placed).collect();
-        let runs = if keys.len() > 1 { store.summarise(keys.into_iter()).runs } else { Vec::new() };
+        // Nor is one whose record shows that no other run measured the same code.
+        let code: Vec<Option<u64>> =
+            keys.iter().map(|key| Some(store.record(key)?.code_digest())).collect();
+        let may_be_alike = |one: usize, other: usize| {
+            code[one] == code[other] || code[one].and(code[other]).is_none()
+        };
+        let has_a_match =
+            |&at: &usize| (0..keys.len()).any(|other| other != at && may_be_alike(at, other));
+        let runs = store.summarise((0..keys.len()).filter(has_a_match).map(|at| keys[at])).runs;
         Self { runs, store, changes, are_alike: RefCell::default() }
     }
 

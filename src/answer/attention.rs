@@ -52,9 +52,10 @@ impl<'a> Attention<'a> {
                 }
                 let before = if round == 0 { 0 } else { json_size(&entry.to_json()) + 1 };
                 entry.shown.push((self.is_flaky)(finding));
-                match (room + before).checked_sub(json_size(&entry.to_json()) + 1) {
-                    Some(left) => (room, has_grown) = (left, true),
-                    None => drop(entry.shown.pop()),
+                if let Some(left) = (room + before).checked_sub(json_size(&entry.to_json()) + 1) {
+                    (room, has_grown) = (left, true);
+                } else {
+                    entry.shown.pop();
                 }
             }
             if !has_grown {

@@ -13,7 +13,7 @@ use crate::analysis::compare::dropped_cases;
 use crate::analysis::finding::Outcome;
 use crate::reader::Reader;
 use crate::refusal::Result;
-use crate::store::{Chosen, Run, Usage};
+use crate::store::{Chosen, ONCE_LATEST, Run, Usage};
 
 const ROOM_FOR_ATTENTION: usize = 1500;
 
@@ -21,7 +21,8 @@ impl Answer {
     /// Has a later page read the same run, as the argument `name`.
     fn staying_on(self, chosen: &Chosen, name: &str) -> Self {
         match &chosen.source {
-            Source::Key(key) => self.pin(name, key),
+            Source::Key(key) if chosen.note.is_empty() => self.pin(name, key),
+            Source::Key(key) => self.pin(name, &format!("{ONCE_LATEST}{key}")),
             Source::Baseline => self.against(Some(&chosen.run)),
         }
     }

@@ -19,7 +19,7 @@ use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::watch;
 
-use crate::answer;
+use crate::answer::{self, Rendered};
 use crate::measure::Receipt;
 use crate::refusal::{Result, refusal};
 use crate::tools::{Repository, Tool};
@@ -97,25 +97,21 @@ impl ServerHandler for Handler {
                 tokio::time::sleep(PROGRESS_EVERY).await;
             }
         };
-        let outcome = tokio::select! {
+        let mut outcome = tokio::select! {
             biased;
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
             outcome = call => outcome,
             () = keep_telling => Err(refusal!("the call was lost.")),
         };
-        let outcome = outcome.map(|rendered| {
+        if let Some(receipt) = outcome.as_mut().ok().and_then(|answer| answer.receipt.take()) {
             let mut receipts = locked(&self.receipts);
             receipts.truncate(RECEIPTS_KEPT);
-            rendered
-                .receipt
-                .into_iter()
-                .for_each(|receipt| receipts.push_front((context.id.clone(), receipt)));
-            rendered.json
-        });
+            receipts.push_front((context.id.clone(), receipt));
+        }
         let last = progress.borrow().clone();
         tell(&context, last, &mut told).await;
         Ok(match outcome {
-            Ok(json) => CallToolResult::success(vec![ContentBlock::text(json)]),
+            Ok(Rendered { json, .. }) => CallToolResult::success(vec![ContentBlock::text(json)]),
             Err(refusal) => {
                 let (text, fields) = answer::refused(&refusal, self.max_response_bytes);
                 let mut result = CallToolResult::error(vec![ContentBlock::text(text)]);

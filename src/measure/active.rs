@@ -187,11 +187,19 @@ impl Waiter {
             });
             state.ending.is_some()
         });
-        match deadline {
-            Some(deadline) => drop(tokio::time::timeout_at(deadline, ended).await),
-            None => drop(ended.await),
-        }
+        within(deadline, ended).await;
         self.stops_run = false;
+    }
+}
+
+/// What `future` gives, unless the deadline comes first.
+pub async fn within<T>(
+    deadline: Option<tokio::time::Instant>,
+    future: impl Future<Output = T>,
+) -> Option<T> {
+    match deadline {
+        Some(deadline) => tokio::time::timeout_at(deadline, future).await.ok(),
+        None => Some(future.await),
     }
 }
 

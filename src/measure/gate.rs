@@ -48,7 +48,9 @@ pub fn probe(subject: &str, plan: &Plan, ceiling: Option<u64>) -> Refusal {
         probe = probe
             .adding(&format!("It also makes {} to the judges.", count(plan.judge_calls, "call")));
     }
-    let probe = unset_parameters_note(plan).iter().fold(probe, |probe, note| probe.adding(note));
+    if let Some(note) = unset_parameters_note(plan) {
+        probe = probe.adding(&note);
+    }
     probe.with("target_calls", plan.target_calls()).with("judge_calls", plan.judge_calls)
 }
 

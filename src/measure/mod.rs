@@ -9,6 +9,7 @@ mod prepare;
 mod recorder;
 mod request;
 mod runs;
+mod slow_calls;
 mod step;
 mod trial;
 

@@ -36,10 +36,8 @@ pub fn first_record(suite: &Suite, job: &Job, plan: &Plan, store: &SuiteStore) -
             || earlier.as_ref().is_some_and(|it| it.header.completes_a_run),
     };
     let entries = earlier.iter().flat_map(|earlier| &earlier.entries);
-    Record {
-        header,
-        entries: entries.filter(|entry| !matches!(entry, Entry::Ended { .. })).cloned().collect(),
-    }
+    let entries = entries.filter(|entry| !matches!(entry, Entry::Ended { .. }));
+    Record::new(header, entries.cloned().collect())
 }
 
 /// Adds to one run's record.

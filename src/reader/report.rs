@@ -51,8 +51,8 @@ impl Report {
     ) -> Result<Self> {
         let mut report = Self::default();
         let main = Borrowing::try_new(runs, |runs| {
-            let rows;
-            (rows, report) = work(runs)?;
+            let (rows, rest) = work(runs)?;
+            report = rest;
             Ok::<_, Refusal>(rows)
         })?;
         report.lists.insert(0, List::new(name, main));

@@ -25,6 +25,7 @@ pub fn prefix() -> Result<PathBuf, RuntimeError> {
     Ok(prefix)
 }
 
+/// Checks every file, and says whether any had to be put back.
 pub fn repair() -> Result<bool, RuntimeError> {
     let prefix = location()?;
     // Checked before locking, so that a whole cache may be read-only.

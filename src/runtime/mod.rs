@@ -15,16 +15,11 @@ use std::path::PathBuf;
 
 pub use error::RuntimeError;
 pub use interpreter::{Interpreter, Origin, choose};
-pub use pinned::may_have_lost_files;
+pub use pinned::{may_have_lost_files, repair as repair_pinned};
 pub use worker_files::worker_script;
 
 /// The folder that holds the pinned runtime's `python` and `digline`, checked file by file.
 pub fn pinned_bin() -> Result<PathBuf, RuntimeError> {
     pinned::repair()?;
     Ok(pinned::prefix()?.join("bin"))
-}
-
-/// Checks every file of the pinned runtime, and says whether any had to be put back.
-pub fn repair_pinned() -> Result<bool, RuntimeError> {
-    pinned::repair()
 }

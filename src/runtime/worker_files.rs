@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use xxhash_rust::xxh3::Xxh3;
+use digline_protocol::hash_of;
 
 use super::cache;
 use super::error::RuntimeError;
@@ -32,12 +32,8 @@ static PYTHON_FILES: &[(&str, &str)] = &python_files!(
     "trial"
 );
 
-static FOLDER_NAME: LazyLock<String> = LazyLock::new(|| {
-    let mut hash = Xxh3::new();
-    hash.update(env!("BRIDGE_ID").as_bytes());
-    PYTHON_FILES.iter().for_each(|(_, source)| hash.update(source.as_bytes()));
-    format!("bridge-{:016x}", hash.digest())
-});
+static FOLDER_NAME: LazyLock<String> =
+    LazyLock::new(|| format!("bridge-{:016x}", hash_of((env!("BRIDGE_ID"), PYTHON_FILES))));
 
 /// The script that a worker runs. The files are written on first use: to the cache, or where
 /// there is none that can be written, to a private temporary folder.

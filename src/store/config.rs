@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::fault::ensure;
+use super::fault::{Checked, ensure};
 
 const ALWAYS_WITHHELD: [&str; 2] = ["base_url", "fingerprint"];
 /// A private endpoint's model names and prices describe that endpoint.
@@ -45,7 +45,7 @@ pub(super) struct StoredConfig {
 }
 
 impl StoredConfig {
-    pub fn check(self, redacted: bool, projected: bool) -> Result<SystemConfig, &'static str> {
+    pub fn check(self, redacted: bool, projected: bool) -> Checked<SystemConfig> {
         let mut values = self.values.unwrap_or_default();
         let mut withheld = self.withheld.unwrap_or_default();
         let identities = self.identities.unwrap_or_default();

@@ -49,7 +49,10 @@ pub fn schema_advice(found: i64, expected: i64) -> &'static str {
     }
 }
 
-pub(super) fn ensure(holds: bool, broken_rule: &'static str) -> Result<(), &'static str> {
+/// Fails with the rule that a file breaks.
+pub(super) type Checked<T> = Result<T, &'static str>;
+
+pub(super) fn ensure(holds: bool, broken_rule: &'static str) -> Checked<()> {
     holds.then_some(()).ok_or(broken_rule)
 }
 

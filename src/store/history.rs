@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use digline_protocol::Stamp;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
 
@@ -14,8 +15,8 @@ use super::summary::Summary;
 use crate::refusal::Result;
 use crate::words::{count, some_of};
 
-/// Files above this size are read one at a time, so that memory does not grow with the cores.
-const LARGE_FILE: u64 = 32 << 20;
+/// How much is parsed side by side, so that memory does not grow with the cores.
+const BYTES_AT_ONCE: u64 = 256 << 20;
 
 /// A suite's stored runs, and the files among them that give no run.
 #[derive(Default)]
@@ -48,17 +49,17 @@ impl SuiteStore {
                 None => unread.push((stem, path, stamp)),
             }
         }
-        let (large, small): (Vec<_>, Vec<_>) =
-            unread.into_iter().partition(|file| file.2.size > LARGE_FILE);
-        let read = |(stem, path, stamp): (&'a String, PathBuf, _)| {
-            (stem, self.summary(&path, stamp, stem))
+        let read = |(stem, path, stamp): &(&'a String, PathBuf, Stamp)| {
+            (*stem, self.summary(path, *stamp, stem))
         };
-        if small.len() > 1 {
-            found.par_extend(small.into_par_iter().map(read));
-        } else {
-            found.extend(small.into_iter().map(read));
+        let largest = unread.iter().map(|(_, _, stamp)| stamp.size).max().unwrap_or(0);
+        let at_once = (BYTES_AT_ONCE / largest.max(1)).max(1) as usize;
+        for batch in unread.chunks(at_once) {
+            match batch {
+                [only] => found.push(read(only)),
+                _ => found.par_extend(batch.par_iter().map(read)),
+            }
         }
-        found.extend(large.into_iter().map(read));
         found.sort_by_key(|(stem, _)| *stem);
 
         let mut history = History::default();

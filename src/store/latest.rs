@@ -15,6 +15,9 @@ use crate::words::some_of;
 /// Clocks of one machine, or of two that are kept in step, differ by less than this.
 const CLOCK_SLACK: i64 = 2_000_000_000;
 
+/// Stands before a key in a cursor, so that later pages have the note about `latest` too.
+pub const ONCE_LATEST: &str = "latest:";
+
 /// The run that a name stands for.
 pub struct Chosen {
     pub run: Arc<Run>,
@@ -37,7 +40,14 @@ impl SuiteStore {
     pub fn resolve(&self, wanted: Option<&str>) -> Result<Chosen> {
         match wanted {
             None | Some("latest") => self.latest(),
-            Some(key) => Ok(Chosen::stored(self.run(key)?, String::new())),
+            Some(name) => {
+                let key = name.strip_prefix(ONCE_LATEST);
+                let is_meant = |latest: &Chosen| latest.source.key() == key;
+                match key.and_then(|_| self.latest().ok()).filter(is_meant) {
+                    Some(latest) => Ok(latest),
+                    None => Ok(Chosen::stored(self.run(key.unwrap_or(name))?, String::new())),
+                }
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::fault::Checked;
 use super::run::{Counts, Coverage, Status};
 
 /// With the answer around it, this stays within the 128 levels that JSON parsers commonly allow.
@@ -47,7 +48,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Metadata<'a> {
 pub fn disclosed(
     metadata: &Metadata<'_>,
     allowed: &BTreeSet<String>,
-) -> Result<Map<String, Value>, &'static str> {
+) -> Checked<Map<String, Value>> {
     let mut values = Map::new();
     for (key, raw) in metadata.0.iter().filter(|(key, _)| allowed.contains(&**key)) {
         let value = serde_json::from_str(raw.get()).ok().filter(|value| depth(value) <= DEEPEST);

@@ -1,6 +1,7 @@
 //! `.digline/`: its layout, reading it, and the little that the server writes there.
 
 mod cache;
+mod cases;
 mod config;
 mod document;
 mod fault;
@@ -29,7 +30,7 @@ pub use fault::{Fault, schema_advice};
 pub use history::notes_from_counts;
 pub use journal::Journal;
 pub use key::{time_of, time_of_key};
-pub use latest::Chosen;
+pub use latest::{Chosen, ONCE_LATEST};
 pub use layout::{
     RunLock, SuiteFolders, committed_files, has_tamper_marks, store_folder, tamper_marks,
 };

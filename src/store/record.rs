@@ -4,12 +4,13 @@
 //! It holds the names of project files, and digests. Other names are hashed, since project code
 //! may make them from a case's input.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use digline_protocol::{CallTimes, NameHash};
+use digline_protocol::{CallTimes, NameHash, hash_of};
 use serde::{Deserialize, Serialize};
 
 use super::layout::SuiteFolders;
@@ -21,6 +22,7 @@ pub const VERSION: u32 = 1;
 pub struct Record {
     pub header: RecordHeader,
     pub entries: Vec<Entry>,
+    code_digest: OnceLock<u64>,
 }
 
 /// The first line.
@@ -94,15 +96,17 @@ pub struct RecordedFolder {
 }
 
 impl Record {
+    pub fn new(header: RecordHeader, entries: Vec<Entry>) -> Self {
+        Self { header, entries, code_digest: OnceLock::new() }
+    }
+
     /// `None` for one that is damaged or of a later version. A kill may cut the last line short.
     pub(super) fn read(path: &Path) -> Option<Self> {
         let text = fs::read_to_string(path).ok()?;
         let mut lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         let header = RecordHeader::parse(lines.next()?)?;
-        Some(Self {
-            header,
-            entries: lines.map(serde_json::from_str).collect::<Result<_, _>>().ok()?,
-        })
+        let entries: Result<_, _> = lines.map(serde_json::from_str).collect();
+        Some(Self::new(header, entries.ok()?))
     }
 
     /// Writes all of it, and returns the file for [`append`].
@@ -132,6 +136,19 @@ impl Record {
             _ => None,
         });
         written.collect()
+    }
+
+    /// The digest of each file that the run read and did not write, by name.
+    pub fn contents(&self) -> BTreeMap<&str, Option<u64>> {
+        let written = self.written();
+        let files = self.files().filter(|file| !written.contains(&NameHash::of(&file.name)));
+        files.map(|file| (&*file.name, file.digest)).collect()
+    }
+
+    /// Equal for runs that read the same in the same environment. It is worked out once, so it is
+    /// not for a record that is still growing.
+    pub fn code_digest(&self) -> u64 {
+        *self.code_digest.get_or_init(|| hash_of((self.contents(), &self.header.environment)))
     }
 
     pub fn has_ended(&self) -> bool {

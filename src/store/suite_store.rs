@@ -8,7 +8,7 @@ use digline_protocol::{Disclosure, Source, Stamp, hash_of};
 use serde::Deserialize;
 
 use super::cache::Cache;
-use super::fault::{Fault, ensure};
+use super::fault::{Checked, Fault, ensure};
 use super::file::read_text;
 use super::journal::{self, Journal};
 use super::key::is_safe_name;
@@ -270,7 +270,7 @@ impl SuiteStore {
         Ok(run)
     }
 
-    fn check_place(&self, Run { header, .. }: &Run, key: Option<&str>) -> Result<(), &'static str> {
+    fn check_place(&self, Run { header, .. }: &Run, key: Option<&str>) -> Checked<()> {
         let is_ours = header.tenant == self.folders.tenant && header.suite == self.folders.name;
         ensure(is_ours, "it belongs to another tenant or suite")?;
         ensure(key.is_none_or(is_safe_name), "its key cannot name a file")?;

@@ -126,9 +126,10 @@ impl Places {
         }
         let mut places = Self { cases: HashMap::new(), checks: Vec::new() };
         for (at, placed) in of_cases().enumerate() {
-            match places.cases.get_mut(placed.case_id()) {
-                Some(range) => range.end = at + 1,
-                None => drop(places.cases.insert(placed.case_id().into(), at..at + 1)),
+            if let Some(range) = places.cases.get_mut(placed.case_id()) {
+                range.end = at + 1;
+            } else {
+                places.cases.insert(placed.case_id().into(), at..at + 1);
             }
             places.checks.push(Arc::clone(&placed.verdict.check));
         }

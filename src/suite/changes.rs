@@ -5,6 +5,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use digline_protocol::{Input, NameHash, Seen, Stamp, entries_of};
 use rayon::prelude::*;
@@ -174,14 +175,12 @@ impl<'a> ChangedFolders<'a> {
 
 /// What two runs read differently.
 pub fn between_records(earlier: &Record, later: &Record) -> Modified {
-    let contents = |record: &'_ Record| -> HashMap<String, Option<u64>> {
-        let written = record.written();
-        let files = record.files().filter(|file| !written.contains(&NameHash::of(&file.name)));
-        files.map(|file| (file.name.clone(), file.digest)).collect()
-    };
-    let (then, now) = (contents(earlier), contents(later));
-    let differs = |name: &&String| then.get(*name) != now.get(*name);
-    let mut modified: Modified = then.keys().chain(now.keys()).filter(differs).cloned().collect();
+    if earlier.code_digest() == later.code_digest() {
+        return Modified::new();
+    }
+    let (then, now) = (earlier.contents(), later.contents());
+    let names = then.keys().chain(now.keys()).filter(|name| then.get(*name) != now.get(*name));
+    let mut modified: Modified = names.map(|name| name.to_string()).collect();
     if earlier.header.environment != later.header.environment {
         modified.insert(ENVIRONMENT.into());
     }
@@ -221,8 +220,7 @@ impl<'a> Changes<'a> {
     /// Whether the suite's own file differs from a run's in nothing but its checks.
     pub fn has_only_new_checks(&self, run: &RunHeader) -> bool {
         let Ok(plan) = self.suite.plan() else { return false };
-        let has_same_subject =
-            |record: std::sync::Arc<Record>| record.header.subject == plan.subject_digest;
+        let has_same_subject = |record: Arc<Record>| record.header.subject == plan.subject_digest;
         run.target_config.includes(&plan.target)
             && self.store.record(&run.key).is_none_or(has_same_subject)
     }

@@ -1,6 +1,7 @@
 //! A worker that has been given project code, and what must happen when it ends.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use digline_protocol::{Environment, Facts, ImportPlan, Job, Plan, Reply, Request, locked};
 use serde::{Deserialize, Serialize};
@@ -63,16 +64,17 @@ impl Process {
         locked(&self.turn.0.imports).clone()
     }
 
-    pub fn note_load(&self, began: std::time::Instant, result: Result<Arc<Suite>>) {
+    pub fn note_load(&self, began: Instant, result: Result<Arc<Suite>>) {
         self.turn.0.note_load(&self.path, began, result);
     }
 
-    /// Ends the worker, and goes on in the same turn with another.
-    pub fn replace_worker(&mut self, start: impl FnOnce() -> Result<Worker>) -> Result<()> {
+    /// Ends the worker, and goes on in the same turn with one that has imported only digline.
+    pub fn start_afresh(&mut self) -> Result<Environment> {
         self.worker.finish();
         self.check_for_tampering();
-        self.worker = start()?;
-        Ok(())
+        let (worker, environment) = self.workers.start(&self.worker.interpreter)?;
+        self.worker = worker;
+        Ok(environment)
     }
 
     pub fn shut_down(mut self) {
@@ -150,7 +152,9 @@ impl LoadedWorker {
     pub fn end_run(&mut self, imports: Option<ImportPlan>) {
         let process = self.process();
         process.turn.set_running(None);
-        process.notice.iter().for_each(RunNotice::mark_as_ending);
+        if let Some(notice) = &process.notice {
+            notice.mark_as_ending();
+        }
         if imports.is_some() {
             process.note_imports(imports);
         }
@@ -158,15 +162,19 @@ impl LoadedWorker {
 
     /// Waits for the worker's end, and then for the tamper check.
     pub fn shut_down(self) {
-        self.into_process().into_iter().for_each(Process::shut_down);
+        if let Some(process) = self.into_process() {
+            process.shut_down();
+        }
     }
 }
 
 impl Drop for LoadedWorker {
     fn drop(&mut self) {
-        match (self.process.take(), tokio::runtime::Handle::try_current()) {
-            (Some(process), Ok(runtime)) => drop(runtime.spawn_blocking(|| process.shut_down())),
-            (process, _) => process.into_iter().for_each(Process::shut_down),
+        let Some(process) = self.process.take() else { return };
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn_blocking(|| process.shut_down());
+        } else {
+            process.shut_down();
         }
     }
 }

@@ -75,7 +75,9 @@ impl Suites {
     /// The suite as it is now: from memory if nothing that it depends on has changed.
     pub fn open(&self, spec: &str) -> Result<Arc<Suite>> {
         let (suite, worker) = self.open_for(&SuitePath::new(self.root(), spec)?, Intent::Read)?;
-        worker.into_iter().for_each(LoadedWorker::shut_down);
+        if let Some(worker) = worker {
+            worker.shut_down();
+        }
         Ok(suite)
     }
 
@@ -252,13 +254,8 @@ impl Suites {
         let is_repaired = (may_lack_files || matches!(reply, Ok(Reply::Failed(_))))
             && self.workers.repair(&interpreter)?;
         if is_repaired || matches!(reply, Ok(Reply::PreloadInDoubt)) {
-            let mut fresh = environment;
-            process.replace_worker(|| {
-                let worker;
-                (worker, fresh) = self.workers.start(&interpreter)?;
-                Ok(worker)
-            })?;
-            return self.ask_for_facts(process, fresh, path, intent);
+            let environment = process.start_afresh()?;
+            return self.ask_for_facts(process, environment, path, intent);
         }
         let subject = format!("{path} failed to load");
         match reply {

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::lenient::{Text, text};
 use crate::answer::{Cursor, RowFilter};
 use crate::refusal::{Result, refusal};
+use crate::store::ONCE_LATEST;
 
 /// The arguments of the tools that read one run.
 #[derive(Deserialize, JsonSchema)]
@@ -69,7 +70,9 @@ pub fn schema_of<A: JsonSchema>() -> Map<String, Value> {
     let plain = |(name, derived): (&String, &Value)| {
         let kind = derived["type"].get(0).unwrap_or(&derived["type"]);
         let mut property = json!({"type": kind, "description": derived["description"].as_str().unwrap_or("").replace('\n', " ")});
-        derived.get("items").into_iter().for_each(|items| property["items"] = items.clone());
+        if let Some(items) = derived.get("items") {
+            property["items"] = items.clone();
+        }
         (name.clone(), property)
     };
     let properties: Map<_, _> =
@@ -123,7 +126,9 @@ impl Request {
 
 /// A client may send `3` for one page and `"3"` for the next.
 fn spelling(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), |text| text.trim_start_matches(ONCE_LATEST).into())
 }
 
 /// serde does not say which field it could not read, so on an error each is tried alone.

@@ -1,9 +1,9 @@
 //! Where no wall stands, noticing that a baseline or a register changed under project code.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::{fs, io};
 
 use digline_protocol::{Stamp, locked};
 
@@ -37,10 +37,7 @@ impl Tampering {
         for path in differing {
             locked(&self.changed).insert(path.clone(), Stamp::of(path));
             // So that a later process knows too. Where that cannot be written, this one still does.
-            let _ = mark_of(path).map(|mark| {
-                mark.parent().map(fs::create_dir_all);
-                fs::write(mark, "")
-            });
+            let _ = write_mark(path);
         }
     }
 
@@ -68,4 +65,10 @@ impl Tampering {
 /// The file whose presence says that project code left `path` as it is now.
 fn mark_of(path: &Path) -> Option<PathBuf> {
     Some(tamper_marks(path)?.join(format!("{:016x}", Stamp::of(path)?.digest())))
+}
+
+fn write_mark(path: &Path) -> io::Result<()> {
+    let Some((folder, mark)) = tamper_marks(path).zip(mark_of(path)) else { return Ok(()) };
+    fs::create_dir_all(folder)?;
+    fs::write(mark, "")
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Reply, seeded};
+use crate::harness::{Project, Reply, assert_mentions, seeded};
 
 /// Joins a part to what came before, as `docs/answers.md` says. `path` leads to the value that
 /// goes on from the last page.
@@ -319,6 +319,20 @@ fn a_disclosure_that_is_withdrawn_between_two_pages_stays_withdrawn() {
     project.suite("", options);
     let rest = server.pages("get_run", json!({"cursor": cursor}));
     assert!(rest.iter().all(|page| !page.raw.contains("private")));
+}
+
+#[test]
+fn a_later_page_is_the_same_from_any_server() {
+    let project = Project::with_baseline("cases=40");
+    project.write(&format!("{}/stray.json", Project::RUNS), "{");
+    let [mut first, mut other] = [(); 2].map(|()| project.serve(&["--max-response-bytes", "3000"]));
+    settle();
+    let page = first.read("get_run");
+    let next = json!({"cursor": page["page"]["next_cursor"], "run": page["key"]});
+    let pages =
+        [&mut first, &mut other].map(|server| server.call("get_run", next.clone()).answer());
+    assert_mentions(pages[0]["note"].as_str().unwrap(), &["stray.json"]);
+    assert_eq!(pages[0], pages[1]);
 }
 
 /// An answer is kept for its further pages only if the baseline is older than a tick of file time.

@@ -110,7 +110,9 @@ impl Filter<'_> {
         let text = |name| row.get(name).and_then(Value::as_str);
         let is_secret = text("field").or(text("name")).is_some_and(|name| is_withheld(name, false));
         if is_secret || (text("kind") == Some("artifact") && !self.disclosure.artifacts) {
-            ["before", "after"].iter().for_each(|side| drop(row.get_mut(*side).map(Value::take)));
+            for side in ["before", "after"] {
+                row.entry(side).and_modify(|value| *value = Value::Null);
+            }
         }
     }
 

@@ -1,11 +1,13 @@
 //! Everything that stands between a call to `run` and a run: it finds out the situation, and
 //! carries out the step that follows from it. Nothing here spends.
 
+mod resume;
+
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use digline_protocol::{Job, Plan, Resume};
+use digline_protocol::{Job, Plan};
 
 use super::active::ActiveRun;
 use super::follow::ReadyRun;
@@ -14,16 +16,14 @@ use super::gate::{Acknowledged, acknowledge, probe};
 use super::recorder::first_record;
 use super::request::{RunRequest, Work};
 use super::runs::{ActiveRuns, SpendingLimits};
-use super::step::{Interrupted, LastRun, Situation, Stage, Step, next_step};
+use super::step::{LastRun, Situation, Stage, Step, next_step};
 use super::trial;
 use crate::reader::{Reader, Readers};
 use crate::refusal::{Refusal, Result, refusal};
 use crate::store::{Fault, Journal, RunLock};
 use crate::suite::changes::Modified;
 use crate::suite::{Intent, LoadedWorker, SuitePath, Suites, placement};
-use crate::words::{count, some_of};
-
-const INSTEAD: &str = "Call run with resume=false for a new one.";
+use crate::words::some_of;
 
 /// What the tools that measure have to work with.
 pub struct Means {
@@ -141,7 +141,6 @@ impl Preparation<'_> {
         }
         let whole = suite.plan()?;
         placement::check_before_spending(self.means.suites.root(), &suite)?;
-        self.reader.try_out()?;
         match &self.request.work {
             Work::Whole | Work::Afresh => Ok(Planned { job: Job::Whole, plan: whole.clone() }),
             Work::Resume => self.plan_resumption(),
@@ -162,76 +161,6 @@ impl Preparation<'_> {
         }
     }
 
-    /// The newest run that has cases left to pay for: stored with errors, or interrupted.
-    fn plan_resumption(&mut self) -> Result<Planned> {
-        let store = self.reader.store.clone();
-        let (journal, listing) = (store.journals().into_iter().next(), store.listing()?);
-        let newest = listing
-            .keyed
-            .last()
-            .filter(|key| journal.as_ref().is_none_or(|journal| journal.key < **key));
-        let stored = newest.and_then(|key| store.run(key).ok());
-        match (
-            stored.filter(|run| run.unjudged_cases() > 0 && run.header.rejudged_from.is_none()),
-            journal,
-        ) {
-            (Some(run), _) => {
-                let modified = self.reader.changes().since_run(&run.header);
-                self.go_on_from(&run.header.key, &modified, Job::Complete)
-            }
-            (None, Some(journal)) => self.plan_rest(&journal),
-            (None, None) => Err(refusal!(
-                "this suite has no interrupted run to resume, and its newest run has no errored case. Call run without resume."
-            )),
-        }
-    }
-
-    fn plan_rest(&mut self, journal: &Journal) -> Result<Planned> {
-        let modified = self.reader.changes().since_journal(journal);
-        self.go_on_from(&journal.key, &modified, Job::Resume)
-    }
-
-    /// Going on must still measure one version of the code.
-    fn go_on_from(
-        &mut self,
-        key: &str,
-        modified: &Modified,
-        job: fn(Resume) -> Job,
-    ) -> Result<Planned> {
-        let subject = format!("the run {key} cannot be resumed");
-        if !modified.is_empty() {
-            return Err(refusal!(
-                "{subject}: these were modified after it began: {}. {INSTEAD}",
-                some_of(modified)
-            ));
-        }
-        let record = self.reader.store.record(key);
-        let resume = Resume {
-            key: key.into(),
-            is_verified: record.is_some(),
-            retries_only_raised: record.is_some_and(|record| record.header.completes_a_run),
-        };
-        self.ask_worker(job(resume), &subject).map_err(|refusal| refusal.adding(INSTEAD))
-    }
-
-    /// What is left of an interrupted run, where that could change the step.
-    fn rest_to_offer(&mut self, last: Option<&ActiveRun>, states_plan: bool) -> Option<Rest> {
-        let store = &self.reader.store;
-        let journal =
-            (self.request.work == Work::Whole).then(|| store.journals().into_iter().next())??;
-        let interrupted = if last.is_some_and(|run| run.state().key.as_ref() == Some(&journal.key))
-        {
-            Interrupted::OnThisServer
-        } else if !states_plan && store.listing().ok()?.keyed.last() < Some(&journal.key) {
-            Interrupted::Elsewhere
-        } else {
-            return None;
-        };
-        self.intent = Intent::Run;
-        let plan = self.plan_rest(&journal).ok()?.plan;
-        Some(Rest { interrupted, key: journal.key, plan })
-    }
-
     fn ask_worker(&mut self, job: Job, subject: &str) -> Result<Planned> {
         let worker = match self.worker.take() {
             Some(worker) => worker,
@@ -248,11 +177,12 @@ impl Preparation<'_> {
     }
 
     fn start(&mut self, Planned { job, .. }: Planned) -> Result<ReadyRun> {
+        self.reader.try_out()?;
         let (suites, folders) = (&self.means.suites, self.reader.store.folders.clone());
         let lock = self.lock()?;
-        if self.worker.as_mut().is_some_and(|loaded| !loaded.worker().wall.is_current()) {
-            // The store has just been made, and only a new worker gets a wall around it.
-            self.worker.take().into_iter().for_each(LoadedWorker::shut_down);
+        // Where the store has just been made, only a new worker gets a wall around it.
+        if let Some(unwalled) = self.worker.take_if(|loaded| !loaded.worker().wall.is_current()) {
+            unwalled.shut_down();
         }
         // The count is held to the load that executes, which may differ from the one that was probed.
         let planned = self.ask_worker(job, &format!("{} cannot be run", self.reader.suite.path))?;
@@ -316,45 +246,6 @@ impl Preparation<'_> {
         };
         probe(subject_of(&run.job), &run.plan, None)
             .adding(&format!("It pays nothing: {} {stage}.", name_of(run)))
-    }
-
-    fn both_ways(&self, rest: &Rest, whole: &Plan) -> Refusal {
-        let all = whole.target_calls();
-        let refusal = refusal!(
-            "the {} To pay for a new run instead, call with resume=false and acknowledge_calls={all}.",
-            rest.sentence()
-        );
-        let refusal = rest
-            .with_fields(refusal.with("target_calls", all).with("judge_calls", whole.judge_calls));
-        with_forecast(refusal, &self.reader, whole, self.means.limits.jobs)
-    }
-}
-
-/// What is left of an interrupted run.
-struct Rest {
-    interrupted: Interrupted,
-    key: String,
-    plan: Plan,
-}
-
-impl Rest {
-    fn sentence(&self) -> String {
-        format!(
-            "run {} was interrupted with {} kept. To finish it, call with resume=true and acknowledge_calls={}.",
-            self.key,
-            count(self.plan.reused, "case"),
-            self.plan.target_calls()
-        )
-    }
-
-    fn with_fields(&self, refusal: Refusal) -> Refusal {
-        refusal
-            .with("resumable_key", self.key.as_str())
-            .with("remaining_calls", self.plan.target_calls())
-    }
-
-    fn added_to(&self, probe: Refusal) -> Refusal {
-        self.with_fields(probe.adding(&format!("Or: the {}", self.sentence())))
     }
 }
 
