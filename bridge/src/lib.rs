@@ -1,9 +1,10 @@
-//! The part of the worker that must not depend on project code or on the GIL: the link and its
-//! kill switch, the audit hook, and the call counter. The calls into digline are in
+//! The part of the worker that must be fast, or must not depend on project code or on the GIL: the
+//! link and its kill switch, the audit hook, and the call counter. The calls into digline are in
 //! `python/digline_worker`, and `python/digline_bridge.pyi` describes this module to it.
 
 mod audit;
 mod counter;
+mod excerpt;
 mod guard;
 mod link;
 mod paths;
@@ -18,6 +19,8 @@ mod digline_bridge {
     use super::audit::{check_open, install_hook, note_lookup};
     #[pymodule_export]
     use super::counter::{CallRefused, calls_made, count_call};
+    #[pymodule_export]
+    use super::excerpt::only_cases;
     #[pymodule_export]
     use super::link::{connect, receive, send};
     #[pymodule_export]

@@ -1,5 +1,5 @@
-//! Telling whether a file is still the one that was read. This crate's only use of the
-//! operating system is here.
+//! Telling whether a file is still the one that was read. All of this crate that is
+//! particular to Unix is here.
 
 use std::fs::{self, File, Metadata};
 use std::hash::{Hash, Hasher};

@@ -1,5 +1,5 @@
 //! A stored run, as the server knows it. No type here has a field for a reason, a suspension's
-//! sentence, an input, a response or undisclosed metadata, and none of them can be serialised.
+//! sentence, an input, a response or undisclosed metadata.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};

@@ -9,6 +9,8 @@ use crate::harness::{Project, assert_mentions};
 fn a_trial_pays_for_its_cases_and_says_which_are_as_in_the_baseline() {
     let project = Project::with_baseline("cases=8");
     project.suite("", "cases=8, score=lambda n: 1 / 0 if n == 7 else float(n > 2)");
+    let resaved = project.read(Project::BASELINE).replace('\n', "\r\n");
+    project.write(Project::BASELINE, format!("\u{feff}{resaved}"));
     let mut server = project.serve(&[]);
     let key = server.run(8)["key"].take();
     // `running.json` stays until the last run's worker has ended.

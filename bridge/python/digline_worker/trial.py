@@ -1,8 +1,8 @@
 """Compares a trial with the baseline. It is never stored, so the server cannot."""
 
-import json
 from pathlib import Path
 
+import digline_bridge as bridge
 from digline.core import Run, compare, run_from_json
 from digline.run import Suite
 from digline.store import FileResultStore
@@ -15,9 +15,8 @@ def baseline_of(suite: Suite, root: Path) -> Run | None:
     file = FileResultStore(root).baseline_path(suite.tenant, suite.name)
     if not file.exists():
         return None
-    document, tried = json.loads(file.read_bytes()), {case.id for case in suite.cases}
-    results = [case for case in document["results"] if case["case_id"] in tried]
-    return run_from_json(json.dumps(document | {"results": results, "aggregate": []}))
+    tried = {str(case.id) for case in suite.cases}
+    return run_from_json(bridge.only_cases(file.read_text("utf-8-sig"), tried))
 
 
 def against_baseline(run: Run, baseline: Run | None) -> list[Message]:
