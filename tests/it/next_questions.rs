@@ -54,6 +54,21 @@ fn a_check_that_flipped_with_nothing_changed_is_marked() {
 }
 
 #[test]
+fn a_flip_is_flaky_only_between_runs_of_the_same_code() {
+    let project = Project::new("");
+    let mut server = project.serve(&[]);
+    let score = "score=lambda n: float(n > 0 or not (ROOT.parent / 'broken').exists())";
+    let mut run_version = |version: u32| {
+        project.suite(&format!("VERSION = {version}"), score);
+        server.run(3)["attention"][0]["flaky"].clone()
+    };
+    run_version(1);
+    project.promote("none");
+    project.write("../broken", "");
+    assert_eq!([2, 1].map(run_version), [json!(null), json!(["case-0000"])]);
+}
+
+#[test]
 fn two_models_are_set_side_by_side_and_a_cost_is_estimated_only_from_its_like() {
     let project = Project::new("");
     let mut server = project.serve(&[]);
