@@ -8,10 +8,14 @@ from digline.host import load_suite, load_target, utc_now_iso
 from digline.run import execute
 from digline.store import FileResultStore
 
+# Runs are made in a checkout, and `compare` reads earlier ones that have a commit for flaky marks.
+COMMIT = "c0ffee" + "0" * 34
+
 
 def store_a_run(_: int) -> str:
     suite, loaded = load_suite("suite.py")
-    run = execute(suite, load_target(None, loaded, "suite.py"), created_at=utc_now_iso())
+    target = load_target(None, loaded, "suite.py")
+    run = execute(suite, target, created_at=utc_now_iso(), git_commit=COMMIT)
     return str(FileResultStore(".").write_run(run).key)
 
 

@@ -86,6 +86,8 @@ impl Store {
         store.runs = store.files();
         store.runs.truncate(size.runs);
         store.drop_new_runs();
+        // A store that was kept is older than its suite, and a new one must measure the same.
+        store.edit_suite();
         store
     }
 
